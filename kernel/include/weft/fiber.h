@@ -1,0 +1,119 @@
+/* Fibers and vCPUs.
+ *
+ * The next fiber to run is the ready one of highest priority, first in first out within a priority.
+ * Handles go by value. One whose fiber has ended, and has been joined if it was joinable, gives
+ * -ESRCH, provided that stack memory which the caller supplied still exists. */
+#ifndef WEFT_FIBER_H
+#define WEFT_FIBER_H
+
+#include <weft/stack.h>
+#include <weft/time.h>
+
+WEFT_BEGIN_C
+
+#define WEFT_PRIORITY_MIN (-4)
+#define WEFT_PRIORITY_MAX 3
+
+typedef void *(*weft_entry_t)(void *arg);
+
+typedef struct {
+    void *private_;
+    uintptr_t id_;
+} weft_fiber_t;
+
+typedef struct {
+    void *private_;
+    uintptr_t id_;
+} weft_vcpu_t;
+
+/* NULL or all zero gives the defaults. */
+typedef struct {
+    const char *name;        /* not copied: it must outlive the fiber */
+    void *stack;             /* the caller's memory; holds the control block too */
+    size_t stack_size;       /* the size of `stack`; without one, the usable bytes wanted */
+    weft_stack_pool_t *pool; /* or take the stack from this pool */
+    size_t arg_size;         /* not 0: copy *arg onto the new stack and pass the copy */
+    int8_t priority;         /* WEFT_PRIORITY_MIN to WEFT_PRIORITY_MAX; higher runs first */
+    bool joinable;
+} weft_options_t;
+
+typedef enum { WEFT_RUNNING, WEFT_READY, WEFT_WAITING, WEFT_DONE } weft_state_t;
+
+/* Makes the calling thread a vCPU that starts with `first`, and returns 0 once no live fiber and no
+ * armed timer is left on it. -EBUSY when nested; otherwise fails as weft_spawn does. */
+int weft_run(weft_entry_t first, void *arg, const weft_options_t *options);
+
+/* vCPU. Makes a ready fiber on the caller's vCPU. `out` may be NULL. -EINVAL for bad options or a
+ * stack that is too small, -EBUSY for a stack that is in use, -ENOMEM when there is no stack. */
+int weft_spawn(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_options_t *options);
+
+/* Fiber. Ends the caller, as returning `result` from its entry does. */
+WEFT_NORETURN void weft_exit(void *result);
+
+/* vCPU. Detaching a fiber that has ended frees its stack. -EINVAL while it is being joined. */
+int weft_set_joinable(weft_fiber_t fiber, bool joinable);
+
+/* Fiber. Waits for the end of `fiber` and frees its stack. `result` may be NULL. -EINVAL if it is
+ * not joinable or is being joined, -EDEADLK for the caller. weft_join cannot be interrupted.
+ * WEFT_NO_WAIT needs a vCPU. */
+int weft_join(weft_fiber_t fiber, void **result);
+int weft_join_until(weft_fiber_t fiber, void **result, weft_deadline_t deadline);
+
+/* Anywhere. Outside a fiber, a handle that gives -ESRCH. */
+weft_fiber_t weft_self(void);
+
+/* Anywhere. NULL for a stale handle; "unnamed" for a fiber with no name. */
+const char *weft_fiber_name(weft_fiber_t fiber);
+
+/* Anywhere. A weft_state_t, or -ESRCH. */
+int weft_fiber_state(weft_fiber_t fiber);
+
+WEFT_INLINE bool weft_fiber_equal(weft_fiber_t a, weft_fiber_t b)
+{
+    return a.id_ == b.id_;
+}
+
+/* Fiber. Goes behind the other ready fibers of the caller's priority. */
+void weft_yield(void);
+
+/* Fiber. Yields, and runs `fiber` next whatever its priority. -EBUSY unless it is ready on the
+ * caller's vCPU. */
+int weft_yield_to(weft_fiber_t fiber);
+
+/* vCPU. Moves `fiber` behind the others of its new priority, also in the queue that it waits in.
+ * Another vCPU follows at its next switch. */
+int weft_set_priority(weft_fiber_t fiber, int priority);
+
+/* Anywhere. Stores the priority in force, which includes any that is inherited. */
+int weft_get_priority(weft_fiber_t fiber, int *priority);
+
+/* Anywhere. Ends the interruptible wait of `fiber` with -code, where code > 0. If it is in none,
+ * the first code stays pending for its next such call that would block. */
+int weft_interrupt(weft_fiber_t fiber, int code);
+
+/* Fiber. The caller's pending code, or 0. weft_interrupt_clear also removes it. */
+int weft_interrupt_pending(void);
+int weft_interrupt_clear(void);
+
+/* Anywhere. While on, every interruptible wait of `fiber` that would block gives -ECANCELED. */
+int weft_shutdown(weft_fiber_t fiber, bool on);
+
+/* Anywhere. Whether the caller is a fiber that is shut down. */
+bool weft_shutdown_requested(void);
+
+/* Anywhere. For a stale handle or an ended fiber, a vCPU handle that gives -ESRCH. */
+weft_vcpu_t weft_vcpu_of(weft_fiber_t fiber);
+
+WEFT_INLINE bool weft_vcpu_equal(weft_vcpu_t a, weft_vcpu_t b)
+{
+    return a.id_ == b.id_;
+}
+
+/* vCPU. Moves the caller, or a ready fiber of the caller's vCPU; any other, or a timer's fiber,
+ * gives -EBUSY. -ESRCH if `to` has ended. Compilers keep the addresses of thread-local variables,
+ * errno among them, so a function must not use one both before and after its fiber moves. */
+int weft_migrate(weft_fiber_t fiber, weft_vcpu_t to);
+
+WEFT_END_C
+
+#endif

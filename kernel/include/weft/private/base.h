@@ -1,0 +1,46 @@
+/* Private: build options and compiler plumbing. */
+#ifndef WEFT_PRIVATE_BASE_H
+#define WEFT_PRIVATE_BASE_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* 0 drops the calling-context checks of the fast paths and the Cortex-M stack guard. */
+#ifndef WEFT_CHECKS
+#define WEFT_CHECKS 1
+#endif
+
+/* A build for size leaves out the short cuts that only save time. */
+#ifdef __OPTIMIZE_SIZE__
+#define WEFT_FOR_SPEED 0
+#define WEFT_HOT static inline
+#else
+#define WEFT_FOR_SPEED 1
+#define WEFT_HOT WEFT_INLINE
+#endif
+
+#define WEFT_INLINE static inline __attribute__((always_inline))
+#define WEFT_NOINLINE __attribute__((noinline))
+#define WEFT_NORETURN __attribute__((noreturn))
+#define WEFT_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define WEFT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* clang-format off */
+#ifdef __cplusplus
+#define WEFT_BEGIN_C extern "C" {
+#define WEFT_END_C }
+#define WEFT_LITERAL(type, ...) (type{__VA_ARGS__})
+#define WEFT_ZERO {}
+#else
+#define WEFT_BEGIN_C
+#define WEFT_END_C
+#define WEFT_LITERAL(type, ...) ((type){__VA_ARGS__})
+#define WEFT_ZERO {0}
+#endif
+/* clang-format on */
+
+#define WEFT_ROUND_UP(value, multiple) (((value) + (multiple)-1U) / (multiple) * (multiple))
+
+#endif

@@ -1,0 +1,93 @@
+/* Private: the layouts that objects embed and that inline fast paths read. Nothing that an
+ * application sees here depends on a build option. */
+#ifndef WEFT_PRIVATE_LAYOUT_H
+#define WEFT_PRIVATE_LAYOUT_H
+
+#include <weft/private/base.h>
+#include <weft/private/port_lock.h>
+
+struct weft_fiber;
+struct weft_mutex;
+struct weft_sem;
+struct weft_stack_pool;
+struct weft_waiter;
+
+/* What a queue belongs to. A waiter records it, so that all-zero objects need no set-up. */
+enum weft_wait_kind {
+    WEFT_WAIT_SEM,
+    WEFT_WAIT_SLEEP,
+    WEFT_WAIT_JOIN,
+    WEFT_WAIT_TIMER,
+    WEFT_WAIT_MUTEX,
+    WEFT_WAIT_COND,
+    WEFT_WAIT_RWLOCK,
+    WEFT_WAIT_SEND,
+    WEFT_WAIT_RECV,
+    WEFT_WAIT_EVENTS,
+    WEFT_WAIT_SELECT,
+    WEFT_WAIT_GROUP,
+    WEFT_WAIT_POOL,
+    WEFT_WAIT_PORT /* the first kind that a port may define */
+};
+
+/* The waiters of one object, by priority and then by arrival. Its lock guards the object too. */
+struct weft_waitq {
+    struct weft_waiter *first;
+    weft_lock_t lock;
+    uint8_t kind;
+};
+
+/* A fiber's place in one queue. It lives on that fiber's stack. */
+struct weft_waiter {
+    struct weft_waiter *next; /* a ring; NULL once dropped because another cause had won */
+    struct weft_fiber *fiber;
+    struct weft_waitq *queue; /* NULL once it has won */
+    void *data;               /* the object's own use */
+    /* A lone waiter leaves the rest unset; the second to arrive fills it in. */
+    struct weft_waiter *prev;
+    struct weft_waiter *peer; /* the two ends of a run of one priority point at each other */
+    uint8_t rank;
+    bool leads; /* this end is the front of its run */
+};
+
+/* An entry of a vCPU's sleep queue, which is a pairing heap. */
+struct weft_timeout {
+    uint64_t deadline;
+    struct weft_timeout *child;
+    struct weft_timeout *sibling;
+    struct weft_timeout **link; /* the pointer that points here; NULL when not queued */
+    struct weft_fiber *fiber;   /* NULL: part of a timer */
+    uint32_t order;             /* settles equal deadlines */
+};
+
+/* The control block. "Lock" is the lock of the fiber's vCPU; the other fields are that vCPU's. */
+struct weft_fiber {
+    struct weft_fiber *next; /* the ring of ready fibers of one rank, or a pool's free list */
+    struct weft_fiber *prev;
+    int result;               /* of the wait; written by the winner */
+    uint32_t pending;         /* lock; an interrupt code, and WEFT_PENDING_SHUTDOWN */
+    struct weft_fiber **ring; /* where its vCPU keeps the head of that ring */
+    struct weft_waiter *wait; /* lock; whoever clears it has won the wait */
+    struct weft_fiber *chain; /* not NULL: woken, and on its way to the run queue */
+    union {
+        struct weft_mutex *held; /* most recently locked first */
+        void *exit_value;
+    };
+    struct weft_sem *joiner; /* lock */
+    uintptr_t id;            /* lock; 0 once no handle is valid */
+    struct weft_fiber *self; /* tells a control block from other bytes */
+    const char *name;
+    char *stack_base; /* the lowest usable byte */
+    struct weft_stack_pool *pool;
+    uint8_t rank;     /* the priority in force, from 0 for the lowest */
+    uint8_t status;   /* lock; the rank without inheritance, and WEFT_STATUS_... */
+    uint8_t traits;   /* WEFT_TRAIT_...; never changed while the fiber waits */
+    uint8_t refusals; /* waits refused since shutdown, wrapping */
+};
+
+/* How every vCPU record begins. */
+struct weft_vcpu_head {
+    struct weft_fiber *current; /* NULL outside a fiber */
+};
+
+#endif

@@ -1,0 +1,35 @@
+/* Reader-writer locks, for fibers only. All zero is a valid one.
+ *
+ * Readers and writers share one queue, and a new reader goes behind a waiting writer, so neither
+ * side starves. A fiber that holds a read lock must therefore not take it again. There is no
+ * priority inheritance. */
+#ifndef WEFT_RWLOCK_H
+#define WEFT_RWLOCK_H
+
+#include <weft/private/block.h>
+
+WEFT_BEGIN_C
+
+typedef struct {
+    struct weft_waitq queue_;
+    uintptr_t writer_; /* its id */
+    uint32_t readers_;
+} weft_rwlock_t;
+
+#define WEFT_RWLOCK_INIT                                                                           \
+    {                                                                                              \
+        WEFT_ZERO, 0, 0                                                                            \
+    }
+
+void weft_rwlock_init(weft_rwlock_t *lock);
+
+/* 0, -ETIMEDOUT, -code when interrupted, or -EDEADLK if the caller is the writer. */
+int weft_rwlock_read(weft_rwlock_t *lock, weft_deadline_t deadline);
+int weft_rwlock_write(weft_rwlock_t *lock, weft_deadline_t deadline);
+
+/* Releases either kind. Panics if it is not locked, or if another fiber is the writer. */
+void weft_rwlock_unlock(weft_rwlock_t *lock);
+
+WEFT_END_C
+
+#endif

@@ -1,0 +1,17 @@
+#include "ready.h"
+
+void weft_ready_add_compact(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+{
+    if (weft_ready_link(vcpu, fiber)) {
+        weft_vcpu_stir(vcpu);
+    }
+}
+
+void weft_ready_remove(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+{
+    struct weft_fiber *head = *fiber->ring;
+    weft_ready_behead(vcpu, fiber);
+    if (head != fiber) {
+        *fiber->ring = head;
+    }
+}

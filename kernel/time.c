@@ -1,0 +1,40 @@
+/* The clock and sleep. */
+#include "wait.h"
+
+uint64_t weft_now(void)
+{
+    return weft_port_now();
+}
+
+weft_deadline_t weft_after(uint64_t us)
+{
+    if (WEFT_UNLIKELY(us == 0)) {
+        return WEFT_NO_WAIT;
+    }
+    /* The clock rounds down, and a wait must not end early. */
+    uint64_t from = (WEFT_FOR_SPEED ? weft_port_now() : weft_now()) + WEFT_PORT_CLOCK_ROUNDING;
+    uint64_t deadline;
+    return __builtin_add_overflow(from, us, &deadline) ? WEFT_FOREVER : weft_at(deadline);
+}
+
+int weft_sleep_until(weft_deadline_t deadline)
+{
+    if (WEFT_CHECKS && !weft_vcpu_can_switch(weft_port_vcpu())) {
+        return -EPERM;
+    }
+    if (deadline.private_ == 0) {
+        weft_yield();
+        return 0;
+    }
+    struct weft_waitq nobody;
+    weft_waitq_init(&nobody, WEFT_WAIT_SLEEP);
+    weft_port_lock_prefer(&nobody.lock);
+    struct weft_waiter waiter;
+    int error = weft_wait_enlist(&nobody, weft_port_lock(&nobody.lock), &waiter);
+    return error != 0 ? error : weft_wait_suspend_as(&waiter, 0, deadline.private_);
+}
+
+int weft_sleep(uint64_t us)
+{
+    return weft_sleep_until(weft_after(us));
+}

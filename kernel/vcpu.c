@@ -1,0 +1,138 @@
+#include "vcpu.h"
+
+#include "fiber.h"
+#include "timeouts.h"
+
+WEFT_HOT void drain(struct weft_vcpu *vcpu)
+{
+    weft_key_t key = weft_port_lock_vcpu(vcpu);
+    struct weft_fiber *last = vcpu->standby;
+    vcpu->standby = NULL;
+    weft_port_unlock(key);
+    if (last == NULL) {
+        return;
+    }
+    struct weft_fiber *next = last->chain;
+    struct weft_fiber *fiber;
+    do {
+        fiber = next;
+        next = fiber->chain;
+        WEFT_PUBLISH(fiber->chain, NULL);
+        if (WEFT_FOR_SPEED) {
+            weft_ready_link(vcpu, fiber);
+        } else {
+            weft_ready_add(vcpu, fiber);
+        }
+    } while (fiber != last);
+}
+
+void weft_vcpu_drain(struct weft_vcpu *vcpu)
+{
+    drain(vcpu);
+    weft_vcpu_stir(vcpu);
+}
+
+void weft_vcpu_serve(struct weft_vcpu *vcpu)
+{
+    /* First, so that whatever happens from here on clears it again. */
+    weft_port_calm(vcpu);
+    bool alarm = __atomic_load_n(&vcpu->alarm, __ATOMIC_RELAXED);
+    drain(vcpu);
+    if (WEFT_UNLIKELY(alarm)) {
+        __atomic_store_n(&vcpu->alarm, false, __ATOMIC_RELAXED);
+        weft_timeouts_expire(vcpu);
+    }
+    weft_port_serve(vcpu, alarm);
+}
+
+int weft_vcpu_reschedule(struct weft_vcpu *vcpu, struct weft_fiber *self)
+{
+    if (!weft_vcpu_is_calm(vcpu)) {
+        weft_vcpu_serve(vcpu);
+    }
+    struct weft_fiber *next = weft_ready_first(vcpu);
+    return next == self ? self->result : weft_switch(vcpu, self, next);
+}
+
+/* With nothing left, stops taking fibers in the same step, so none can arrive unserved. */
+static bool try_to_end(struct weft_vcpu *vcpu)
+{
+    weft_key_t key = weft_port_lock_vcpu_inner(vcpu);
+    bool ended = vcpu->live == 0 && vcpu->timeouts == NULL;
+    if (ended) {
+        vcpu->id = 0;
+    }
+    weft_port_unlock_among_fibers(key);
+    return ended;
+}
+
+WEFT_HOT struct weft_fiber *run_errand(struct weft_vcpu *vcpu)
+{
+    if (vcpu->errand.run == NULL) {
+        return NULL;
+    }
+    vcpu->errand.run(vcpu->errand.arg);
+    struct weft_fiber *resume = vcpu->errand.resume;
+    vcpu->errand.run = NULL;
+    vcpu->errand.resume = NULL;
+    return resume;
+}
+
+static int idle_loop(struct weft_vcpu *vcpu)
+{
+    for (;;) {
+        struct weft_fiber *next = run_errand(vcpu);
+        if (next == NULL) {
+            if (!weft_vcpu_is_calm(vcpu)) {
+                weft_vcpu_serve(vcpu);
+            }
+            next = weft_ready_first(vcpu);
+        }
+        if (next != vcpu->idle) {
+            weft_observe_switch(vcpu, vcpu->idle, next);
+            weft_port_leave_idle(vcpu, next);
+            WEFT_PUBLISH(vcpu->head.current, NULL);
+            continue;
+        }
+        if (try_to_end(vcpu)) {
+            return 0;
+        }
+        int error = weft_port_idle(vcpu);
+        if (error != 0) {
+            return error;
+        }
+    }
+}
+
+int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
+{
+    if (weft_vcpu_here() != NULL) {
+        return -EBUSY;
+    }
+    if (weft_port_cannot_switch()) {
+        return -EPERM;
+    }
+    struct weft_block idle;
+    idle.fiber.name = "idle";
+    idle.fiber.result = 0;
+    int result = weft_port_vcpu_open(&idle.fiber);
+    if (result != 0) {
+        return result;
+    }
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    vcpu->idle = &idle.fiber;
+    vcpu->armed = UINT64_MAX;
+    weft_key_t key = weft_port_lock_vcpu_inner(vcpu);
+    vcpu->id = weft_port_new_id(vcpu);
+    weft_port_unlock_among_fibers(key);
+
+    weft_observe_run(vcpu, true);
+    result = weft_spawn(NULL, first, arg, options);
+    int ending = idle_loop(vcpu);
+    weft_observe_run(vcpu, false);
+
+    vcpu->idle = NULL;
+    weft_vcpu_stir(vcpu);
+    weft_port_vcpu_close(vcpu);
+    return result != 0 ? result : ending;
+}

@@ -1,0 +1,124 @@
+/* The one blocking primitive.
+ *
+ * A fiber enlists in an object's queue and suspends. Whoever clears its `wait` field under its
+ * vCPU's lock has claimed it: that cause alone supplies the result and wakes it. A waker claims
+ * under the object's lock and wakes after releasing it, so it never touches an object that the
+ * woken fiber may have freed. A waiter that lost to another cause stays linked until its fiber
+ * withdraws it or a waker drops it. */
+#ifndef WEFT_WAIT_H
+#define WEFT_WAIT_H
+
+#include "fiber.h"
+#include "waitq.h"
+
+/* What a deadline wakes with. It is no errno value, since an interrupt may carry any of those. */
+#define WEFT_EXPIRED INT32_MIN
+
+/* Releases the queue's lock. On success the caller has left the run queue and must suspend. It may
+ * do anything in between that does not block. */
+int weft_wait_enlist(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter);
+
+/* Returns the result of the wait, which is `at_deadline` if that comes first. Leaves `waiter` in
+ * no queue. */
+int weft_wait_suspend_as(struct weft_waiter *waiter, int at_deadline, uint64_t deadline);
+
+WEFT_INLINE int weft_wait_suspend(struct weft_waiter *waiter, uint64_t deadline)
+{
+    return weft_wait_suspend_as(waiter, -ETIMEDOUT, deadline);
+}
+
+/* Weak: no interrupt is pending unless the program can send one. Takes the vCPU's lock itself, and
+ * returns the result of a wait that an interrupt or shutdown forbids. */
+int weft_interrupt_deliver(struct weft_fiber *self) __attribute__((weak));
+
+/* The calling fiber's waits between these two cannot be interrupted. */
+WEFT_INLINE struct weft_fiber *weft_wait_steadfastly(void)
+{
+    struct weft_fiber *self = weft_port_vcpu()->head.current;
+    self->traits |= WEFT_TRAIT_STEADFAST;
+    return self;
+}
+
+WEFT_INLINE void weft_wait_normally(struct weft_fiber *self)
+{
+    self->traits &= (uint8_t)~WEFT_TRAIT_STEADFAST;
+}
+
+/* Under the lock of the fiber's `vcpu`. */
+WEFT_INLINE bool weft_fiber_claim(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+{
+    if (WEFT_UNLIKELY(fiber->wait == NULL)) {
+        return false;
+    }
+    fiber->wait = NULL;
+    if (WEFT_PORT_MANY_VCPUS && vcpu != weft_port_vcpu()) {
+        WEFT_PUBLISH(fiber->chain, fiber); /* its owner runs on, and must not think it queued */
+    }
+    return true;
+}
+
+/* Under the queue's lock. The caller removes the waiter. */
+WEFT_INLINE bool weft_waiter_claim(struct weft_waiter *waiter, struct weft_fiber *fiber)
+{
+    weft_key_t key;
+    bool won = weft_fiber_claim(weft_fiber_lock_inner(fiber, &key), fiber);
+    if (won) {
+        waiter->queue = NULL;
+    }
+    weft_port_unlock_among_fibers(key);
+    return won;
+}
+
+/* Under the queue's lock. Removes `waiter`, and returns whether its fiber is now the caller's. */
+bool weft_waitq_pick(struct weft_waitq *queue, struct weft_waiter *waiter);
+
+/* Under the queue's lock. Picks the first waiter that can be claimed, or returns NULL. It may have
+ * paused, so the caller reads the object's state afterwards. */
+struct weft_waiter *weft_waitq_claim(struct weft_waitq *queue, weft_key_t key);
+
+/* The short cut for the usual case, a lone waiter. Returns its fiber, or NULL with nothing done. */
+WEFT_INLINE struct weft_fiber *weft_waitq_claim_lone(struct weft_waitq *queue,
+                                                     struct weft_waiter *first)
+{
+    struct weft_waiter *next = first->next;
+    struct weft_fiber *fiber = first->fiber;
+    if (!WEFT_FOR_SPEED || WEFT_UNLIKELY(next != first || !weft_waiter_claim(first, fiber))) {
+        return NULL;
+    }
+    queue->first = NULL;
+    return fiber;
+}
+
+/* Anywhere, with no lock held. Makes a claimed fiber ready. It may be gone on return. */
+void weft_wake(struct weft_fiber *fiber, int result);
+
+/* Posts a claimed fiber whose result is set. Returns 0, for the tail of a fast path. */
+int weft_wake_from_outside(struct weft_fiber *fiber);
+
+WEFT_INLINE int weft_wake_inline(struct weft_fiber *fiber, int result)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu_of(fiber);
+    weft_observe_wake(fiber, result);
+    fiber->result = result;
+    if (!weft_vcpu_is_local(vcpu)) {
+        return weft_wake_from_outside(fiber);
+    }
+    weft_ready_add(vcpu, fiber);
+    return 0;
+}
+
+/* Releases the lock of `key`, and wakes with `result` the fibers that weft_chain_append has
+ * collected in `claimed`, which may be NULL. */
+void weft_wake_chain(weft_key_t key, struct weft_fiber *claimed, int result);
+
+/* Under the queue's lock, which it releases. */
+void weft_waitq_wake_all(struct weft_waitq *queue, weft_key_t key, int result);
+
+/* Ends the wait of a fiber of the caller's vCPU with `result`, unless another cause has won. */
+void weft_wait_cancel(struct weft_fiber *fiber, int result);
+
+/* Anywhere, under the lock of the fiber's `vcpu`. Turns shutdown on, and returns whether the caller
+ * has claimed the fiber and must wake it with -ECANCELED. */
+bool weft_shutdown_locked(struct weft_vcpu *vcpu, struct weft_fiber *fiber);
+
+#endif

@@ -1,0 +1,85 @@
+#include "waitq.h"
+
+/* Waiters of one rank form a run whose two ends point at each other, so a newcomer passes a whole
+ * run in one step. The waiters inside a run have no peer. */
+
+static void splice_before(struct weft_waiter *place, struct weft_waiter *waiter)
+{
+    struct weft_waiter *prev = place->prev;
+    waiter->next = place;
+    waiter->prev = prev;
+    prev->next = waiter;
+    place->prev = waiter;
+}
+
+static void unsplice(const struct weft_waiter *waiter)
+{
+    waiter->prev->next = waiter->next;
+    waiter->next->prev = waiter->prev;
+}
+
+static void make_own_run(struct weft_waiter *waiter)
+{
+    waiter->peer = waiter;
+    waiter->rank = WEFT_PEEK(waiter->fiber->rank);
+}
+
+void weft_waitq_add(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
+{
+    struct weft_waiter *first = queue->first;
+    if (first == NULL) {
+        weft_waitq_add_lone(queue, waiter);
+        return;
+    }
+    if (first->next == first) {
+        first->prev = first;
+        make_own_run(first);
+    }
+    make_own_run(waiter);
+    splice_before(first, waiter);
+    for (;;) {
+        /* An ISR may wake anyone here. Until it is in place, this waiter just counts as later. */
+        weft_port_pause(key);
+        if (!weft_waiter_is_linked(waiter) || queue->first == waiter) {
+            return;
+        }
+        struct weft_waiter *ahead = waiter->prev;
+        struct weft_waiter *leader = ahead->peer;
+        if (ahead->rank > waiter->rank) {
+            return;
+        }
+        if (ahead->rank == waiter->rank) {
+            ahead->peer = NULL;
+            leader->peer = waiter;
+            leader->leads = true;
+            waiter->peer = leader;
+            waiter->leads = false;
+            return;
+        }
+        unsplice(waiter);
+        splice_before(leader, waiter);
+        if (queue->first == leader) {
+            queue->first = waiter;
+        }
+    }
+}
+
+void weft_waitq_remove(struct weft_waitq *queue, struct weft_waiter *waiter)
+{
+    struct weft_waiter *next = waiter->next;
+    if (next == waiter) {
+        queue->first = NULL;
+        return;
+    }
+    if (queue->first == waiter) {
+        queue->first = next;
+    }
+    unsplice(waiter);
+    struct weft_waiter *peer = waiter->peer;
+    if (peer != NULL && peer != waiter) {
+        struct weft_waiter *heir = waiter->leads ? next : waiter->prev;
+        heir->leads = waiter->leads;
+        heir->peer = peer;
+        peer->peer = heir;
+    }
+}

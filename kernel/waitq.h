@@ -1,0 +1,32 @@
+/* Wait queues: the waiters of one object, by rank and then by arrival. Every function needs the
+ * queue's lock, and takes a bounded number of steps between pauses. */
+#ifndef WEFT_WAITQ_H
+#define WEFT_WAITQ_H
+
+#include "port.h"
+
+WEFT_INLINE void weft_waitq_init(struct weft_waitq *queue, uint8_t kind)
+{
+    queue->first = NULL;
+    queue->lock = (weft_lock_t){0};
+    queue->kind = kind;
+}
+
+WEFT_INLINE void weft_waitq_add_lone(struct weft_waitq *queue, struct weft_waiter *waiter)
+{
+    waiter->next = waiter;
+    queue->first = waiter;
+}
+
+/* Adds a waiter whose fiber and queue are set. It pauses only once the waiter can be woken. */
+void weft_waitq_add(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter);
+
+void weft_waitq_remove(struct weft_waitq *queue, struct weft_waiter *waiter);
+
+/* Whether a waiter that was added has neither won nor been dropped. */
+WEFT_INLINE bool weft_waiter_is_linked(const struct weft_waiter *waiter)
+{
+    return waiter->queue != NULL && waiter->next != NULL;
+}
+
+#endif
