@@ -1,0 +1,133 @@
+/* Tells a stack overflow from any other SIGSEGV, which goes on to the program's own handler. */
+#include "port.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#define SIGNAL_STACK_BYTES ((size_t)256 * 1024)
+#define RED_ZONE 128U
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sigaction previous;
+static unsigned watchers;
+
+static bool is_overflow(const struct weft_fiber *fiber, const siginfo_t *info,
+                        const ucontext_t *context)
+{
+    uintptr_t base = (uintptr_t)fiber->stack_base;
+    uintptr_t sp = (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+    if (info->si_code == SI_KERNEL) {
+        /* No address comes with a failure to push the frame of another signal. */
+        return sp + WEFT_BUILTIN_GUARD - base <
+               WEFT_BUILTIN_GUARD + RED_ZONE + getauxval(AT_MINSIGSTKSZ);
+    }
+    /* Below the stack, and in its guard or in a frame that has jumped it. */
+    uintptr_t address = (uintptr_t)info->si_addr;
+    return info->si_code > 0 && address < base &&
+           (base - address <= WEFT_PAGE || address + RED_ZONE >= sp);
+}
+
+/* Does what the kernel would have done with the previous action. */
+static void pass_on(int signal, siginfo_t *info, ucontext_t *context)
+{
+    struct sigaction action = previous;
+    bool was_sent = info->si_code <= 0;
+    if (action.sa_handler == SIG_IGN && was_sent) {
+        return;
+    }
+    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
+        sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        if (was_sent || info->si_code == SI_KERNEL) {
+            (void)raise(signal); /* a fault comes again by itself */
+        }
+        return;
+    }
+    if (((unsigned)action.sa_flags & SA_RESETHAND) != 0) {
+        previous = (struct sigaction){.sa_handler = SIG_DFL};
+    }
+    sigorset(&action.sa_mask, &action.sa_mask, &context->uc_sigmask);
+    if ((action.sa_flags & SA_NODEFER) == 0) {
+        sigaddset(&action.sa_mask, signal);
+    }
+    pthread_sigmask(SIG_SETMASK, &action.sa_mask, NULL);
+    if ((action.sa_flags & SA_SIGINFO) != 0) {
+        action.sa_sigaction(signal, info, context);
+    } else {
+        action.sa_handler(signal);
+    }
+}
+
+static void on_segv(int signal, siginfo_t *info, void *context)
+{
+    const struct weft_vcpu *vcpu = weft_port_vcpu();
+    const struct weft_fiber *fiber = vcpu->head.current;
+    if (fiber != NULL && fiber != vcpu->idle && is_overflow(fiber, info, context)) {
+        weft_panic_in(fiber, "stack overflow");
+    }
+    pass_on(signal, info, context);
+}
+
+int weft_overflow_watch(char **memory)
+{
+    stack_t stack;
+    sigaltstack(NULL, &stack);
+    if ((stack.ss_flags & SS_DISABLE) != 0) {
+        if (*memory == NULL) {
+            char *fresh = mmap(NULL, WEFT_PAGE + SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+            if (fresh == MAP_FAILED) {
+                return -ENOMEM;
+            }
+            if (weft_guard_install(fresh, WEFT_PAGE) < 0) {
+                munmap(fresh, WEFT_PAGE + SIGNAL_STACK_BYTES);
+                return -ENOMEM;
+            }
+            *memory = fresh + WEFT_PAGE;
+        }
+        stack = (stack_t){.ss_sp = *memory, .ss_size = SIGNAL_STACK_BYTES};
+        int error = WEFT_SYS(sigaltstack(&stack, NULL));
+        if (error != 0) {
+            return error;
+        }
+    }
+    pthread_mutex_lock(&lock);
+    if (watchers++ == 0) {
+        struct sigaction ours = {.sa_sigaction = on_segv, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+        struct sigaction found;
+        sigaction(SIGSEGV, NULL, &found);
+        if (found.sa_sigaction != on_segv) {
+            previous = found;
+            sigaction(SIGSEGV, &ours, NULL);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return 0;
+}
+
+void weft_overflow_unwatch(const char *memory)
+{
+    pthread_mutex_lock(&lock);
+    struct sigaction found;
+    if (--watchers == 0 && sigaction(SIGSEGV, NULL, &found) == 0 && found.sa_sigaction == on_segv) {
+        sigaction(SIGSEGV, &previous, NULL);
+    }
+    pthread_mutex_unlock(&lock);
+    stack_t stack;
+    if (memory != NULL && sigaltstack(NULL, &stack) == 0 && stack.ss_sp == memory) {
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    }
+}
+
+static void restart_in_child(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    watchers = 0;
+}
+
+__attribute__((constructor)) static void prepare_for_fork(void)
+{
+    pthread_atfork(NULL, NULL, restart_in_child);
+}

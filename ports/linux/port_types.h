@@ -1,0 +1,18 @@
+#ifndef WEFT_PORT_TYPES_H
+#define WEFT_PORT_TYPES_H
+
+#include "host_types.h"
+#include <weft/private/layout.h>
+
+#define WEFT_PORT_CLOCK_ROUNDING 1U
+
+typedef struct {
+    struct weft_fiber *next_to_refresh; /* this and the next two under the vCPU's lock */
+    bool wants_refresh;
+    bool listed_for_refresh;
+    uint8_t guard_method;
+    struct weft_vcpu *vcpu; /* changes under the lock of the vCPU that it leaves */
+    void *sp;
+} weft_port_fiber_t;
+
+#endif

@@ -1,0 +1,139 @@
+/* Opening and closing the vCPU of a thread. */
+#include "port.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#define IDS_AT_A_TIME 65536U
+
+struct weft_linux_vcpu weft_linux_no_vcpu;
+struct weft_linux_vcpu *weft_linux_vcpus;
+
+/* Read only by the assembly of weft_this_thread. */
+__attribute__((used, tls_model("initial-exec"))) _Thread_local struct weft_thread *weft_thread_tls =
+    &weft_linux_no_vcpu.thread;
+
+static pthread_mutex_t records_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct weft_linux_vcpu *free_records;
+static unsigned open_count;
+
+void weft_linux_reserve_ids(struct weft_linux_vcpu *vcpu)
+{
+    /* Far from any number or address that a dead stack is likely to hold. */
+    static uintptr_t next_id = (uintptr_t)0x5eedU << 48U;
+    vcpu->next_id = __atomic_fetch_add(&next_id, IDS_AT_A_TIME, __ATOMIC_RELAXED);
+    vcpu->end_id = vcpu->next_id + IDS_AT_A_TIME;
+}
+
+/* Under the records' lock. Makes sure that there is a free record. */
+static int stock_record(void)
+{
+    if (free_records != NULL) {
+        return 0;
+    }
+    struct weft_linux_vcpu *record = aligned_alloc(WEFT_CACHE_LINE, sizeof *record);
+    if (record == NULL) {
+        return -ENOMEM;
+    }
+    *record = (struct weft_linux_vcpu){.next = weft_linux_vcpus};
+    int error = weft_idle_open(record);
+    if (error != 0) {
+        free(record);
+        return error;
+    }
+    record->tag = record->next != NULL ? (uint16_t)(record->next->tag % UINT16_MAX + 1) : 1;
+    WEFT_PUBLISH(weft_linux_vcpus, record);
+    free_records = record;
+    return 0;
+}
+
+/* Under the records' lock. */
+static int open_record(struct weft_linux_vcpu **out)
+{
+    int error = stock_record();
+    struct weft_linux_vcpu *record = free_records;
+    error = error != 0 ? error : weft_overflow_watch(&record->signal_stack);
+    if (error != 0) {
+        return error;
+    }
+    error = open_count == 0 ? weft_watcher_start() : 0;
+    if (error != 0) {
+        weft_overflow_unwatch(record->signal_stack);
+        return error;
+    }
+    open_count++;
+    free_records = record->next_free;
+    *out = record;
+    return 0;
+}
+
+int weft_port_vcpu_open(struct weft_fiber *idle)
+{
+    (void)idle;
+    int saved = *weft_errno();
+    struct weft_linux_vcpu *record = NULL;
+    pthread_mutex_lock(&records_lock);
+    int error = open_record(&record);
+    pthread_mutex_unlock(&records_lock);
+    if (error == 0) {
+        weft_thread_tls = &record->thread;
+        __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the compiler cannot see who reads it */
+        weft_watcher_set_busy(record, true);
+    }
+    *weft_errno() = saved;
+    return error;
+}
+
+void weft_port_vcpu_close(struct weft_vcpu *vcpu)
+{
+    struct weft_linux_vcpu *record = weft_linux_vcpu_of(vcpu);
+    int saved = *weft_errno();
+    weft_stacks_flush(record->stacks);
+    weft_watcher_set_busy(record, false);
+    weft_overflow_unwatch(record->signal_stack);
+    weft_thread_tls = &weft_linux_no_vcpu.thread;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+
+    pthread_mutex_lock(&records_lock);
+    record->next_free = free_records;
+    free_records = record;
+    if (--open_count == 0) {
+        weft_watcher_stop();
+    }
+    pthread_mutex_unlock(&records_lock);
+    *weft_errno() = saved;
+}
+
+static void lock_for_fork(void)
+{
+    pthread_mutex_lock(&records_lock);
+}
+
+static void unlock_after_fork(void)
+{
+    pthread_mutex_unlock(&records_lock);
+}
+
+/* The child has one plain thread and no vCPU. It must not touch the parent's epoll instances. */
+static void abandon_in_child(void)
+{
+    for (struct weft_linux_vcpu *record = weft_linux_vcpus; record != NULL; record = record->next) {
+        weft_idle_close(record);
+        record->thread = (struct weft_thread){{0}};
+        record->core.lock = (weft_lock_t){0};
+        record->core.id = 0;
+        record->asleep = false;
+        record->busy = false;
+    }
+    free_records = NULL;
+    open_count = 0;
+    weft_thread_tls = &weft_linux_no_vcpu.thread;
+    unlock_after_fork();
+}
+
+/* Before main, since registering for membarrier takes milliseconds once there are other threads. */
+__attribute__((constructor(102))) static void prepare_process(void)
+{
+    weft_lock_enable_bias();
+    pthread_atfork(lock_for_fork, unlock_after_fork, abandon_in_child);
+}

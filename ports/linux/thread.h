@@ -1,0 +1,71 @@
+/* The Linux side of a vCPU. Records are recycled and never freed, and keep their descriptors, so a
+ * post or a kick that comes after the end of a vCPU is harmless. */
+#ifndef WEFT_LINUX_THREAD_H
+#define WEFT_LINUX_THREAD_H
+
+#include "host.h"
+
+#define WEFT_CACHE_LINE 64
+
+struct weft_linux_vcpu {
+    struct weft_thread thread;
+    struct weft_vcpu core;
+    struct weft_fiber *to_refresh; /* the vCPU's lock */
+    bool asleep;                   /* set under the vCPU's lock; cleared by whoever wakes it */
+
+    _Alignas(WEFT_CACHE_LINE) uintptr_t next_id;
+    uintptr_t end_id;
+    uint64_t timer_at;  /* what timer_fd is set to */
+    bool expects_posts; /* the last idle spell was short, and another thread ended it */
+    bool busy;          /* for the watcher: it is open and not in epoll */
+    bool was_busy;      /* for the watcher: it has been since the last tick */
+    uint16_t tag;       /* tells it from most other vCPUs in a lock's streak */
+    int epoll_fd;
+    int kick_fd;
+    int timer_fd;
+    char *signal_stack;
+    struct weft_linux_vcpu *next; /* every record; fixed once published */
+    struct weft_linux_vcpu *next_free;
+    struct weft_stack_cache stacks[WEFT_STACK_CLASSES];
+};
+_Static_assert(offsetof(struct weft_linux_vcpu, core) == sizeof(struct weft_thread),
+               "weft_port_vcpu_head relies on this");
+
+WEFT_INLINE struct weft_linux_vcpu *weft_linux_vcpu_of(const struct weft_vcpu *vcpu)
+{
+    return WEFT_CONTAINER(vcpu, struct weft_linux_vcpu, core);
+}
+
+WEFT_INLINE struct weft_linux_vcpu *weft_linux_self(void)
+{
+    return WEFT_CONTAINER(weft_this_thread(), struct weft_linux_vcpu, thread);
+}
+
+/* The record that plain threads share. */
+extern struct weft_linux_vcpu weft_linux_no_vcpu;
+
+/* The newest record. Read it with WEFT_PEEK. */
+extern struct weft_linux_vcpu *weft_linux_vcpus;
+
+/* Whether locks may be biased. */
+extern bool weft_lock_can_bias;
+void weft_lock_enable_bias(void);
+
+void weft_linux_reserve_ids(struct weft_linux_vcpu *vcpu);
+
+/* idle.c */
+int weft_idle_open(struct weft_linux_vcpu *vcpu);
+void weft_idle_close(struct weft_linux_vcpu *vcpu);
+void weft_idle_wake(struct weft_linux_vcpu *vcpu);
+
+/* refresh.c: priority changes that other vCPUs ask for. */
+void weft_refresh_list(struct weft_vcpu *vcpu, struct weft_fiber *fiber);
+void weft_refresh_unlist(struct weft_vcpu *vcpu, struct weft_fiber *fiber);
+void weft_refresh_serve(struct weft_vcpu *vcpu);
+
+/* watcher.c: a thread that makes busy vCPUs look at the clock. It runs while any vCPU is open. */
+int weft_watcher_start(void);
+void weft_watcher_stop(void);
+void weft_watcher_set_busy(struct weft_linux_vcpu *vcpu, bool busy);
+
+#endif

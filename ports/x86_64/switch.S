@@ -1,0 +1,73 @@
+/* The x86-64 System V context switch.
+ *
+ * It keeps the registers that a callee must keep. The floating-point control words stay with the
+ * thread. There is no .note.gnu.property on purpose: this code keeps no shadow stack, and without
+ * the note the linker does not mark the program as compatible with one. */
+
+    .macro save register
+    pushq \register
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset \register, 0
+    .endm
+
+    .macro restore register
+    popq \register
+    .cfi_adjust_cfa_offset -8
+    .cfi_restore \register
+    .endm
+
+    .text
+
+/* int weft_x86_64_switch(void **save, void *resume, int value, void **current, void *to) */
+    .globl weft_x86_64_switch
+    .hidden weft_x86_64_switch
+    .type weft_x86_64_switch, @function
+    .p2align 6
+weft_x86_64_switch:
+    .cfi_startproc
+    save %rbp
+    save %rbx
+    save %r12
+    save %r13
+    save %r14
+    save %r15
+    movq %rsp, (%rdi)
+    /* Only now, so that an overflow in the pushes is laid to the fiber that made them. */
+    movq %r8, (%rcx)
+    /* Both stacks hold the same frame, so the unwind rules stay true. */
+    movq %rsi, %rsp
+    movl %edx, %eax
+    restore %r15
+    restore %r14
+    restore %r13
+    restore %r12
+    restore %rbx
+    restore %rbp
+    /* A ret would be predicted to go back to the fiber that is leaving. */
+    popq %rcx
+    .cfi_adjust_cfa_offset -8
+    .cfi_register %rip, %rcx
+    jmp *%rcx
+    .cfi_endproc
+    .size weft_x86_64_switch, . - weft_x86_64_switch
+
+/* The outermost frame of a fiber: weft_exit(r12(r13)). It is entered one byte in, because an
+ * unwinder looks up the instruction before a return address. */
+    .globl weft_x86_64_start
+    .hidden weft_x86_64_start
+    .type weft_x86_64_start, @function
+    .p2align 4
+weft_x86_64_start:
+    .cfi_startproc
+    .cfi_undefined %rip
+    nop
+    xorl %ebp, %ebp
+    movq %r13, %rdi
+    call *%r12
+    movq %rax, %rdi
+    call weft_exit@PLT
+    ud2
+    .cfi_endproc
+    .size weft_x86_64_start, . - weft_x86_64_start
+
+    .section .note.GNU-stack, "", @progbits
