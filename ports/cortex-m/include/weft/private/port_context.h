@@ -1,0 +1,27 @@
+/* Private: where the caller is, on Cortex-M. */
+#ifndef WEFT_PRIVATE_PORT_CONTEXT_H
+#define WEFT_PRIVATE_PORT_CONTEXT_H
+
+#include <weft/private/layout.h>
+
+WEFT_BEGIN_C
+
+extern struct weft_vcpu weft_the_vcpu;
+
+WEFT_INLINE struct weft_vcpu_head *weft_port_vcpu_head(void)
+{
+    return (struct weft_vcpu_head *)(void *)&weft_the_vcpu;
+}
+
+/* Only fibers run on the process stack, and CONTROL.SPSEL reads as 0 in a handler. Not volatile:
+ * it cannot change under a running function, so the compiler may read it once for a whole loop. */
+WEFT_INLINE bool weft_port_in_fiber(void)
+{
+    uint32_t control;
+    __asm__("mrs %0, control" : "=r"(control));
+    return (control & 2U) != 0;
+}
+
+WEFT_END_C
+
+#endif

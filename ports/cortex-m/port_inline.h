@@ -1,0 +1,187 @@
+/* The inline part of the port contract, on Cortex-M. */
+#ifndef WEFT_PORT_INLINE_H
+#define WEFT_PORT_INLINE_H
+
+#include "one_vcpu.h"
+#include "registers.h"
+
+#include <weft/cortex_m.h>
+
+extern weft_stack_pool_t *weft_cortex_m_default_pool;
+extern uintptr_t weft_cortex_m_ids;
+
+int weft_cortex_m_switch(struct weft_fiber *from, struct weft_fiber *to, struct weft_vcpu *vcpu);
+void weft_cortex_m_leave_idle(struct weft_fiber *from, struct weft_fiber *to,
+                              struct weft_vcpu *vcpu);
+void weft_cortex_m_start(void);
+WEFT_NORETURN void weft_cortex_m_overflow(void);
+
+WEFT_INLINE uint32_t weft_cortex_m_ipsr(void)
+{
+    uint32_t ipsr;
+    __asm__("mrs %0, ipsr" : "=r"(ipsr)); /* fixed for as long as a function runs */
+    return ipsr;
+}
+
+WEFT_INLINE bool weft_port_in_isr(void)
+{
+    return weft_cortex_m_ipsr() != 0;
+}
+
+/* Either of the other two masks would keep PendSV out as well. */
+WEFT_INLINE bool weft_port_was_masked(weft_key_t key)
+{
+    uint32_t mask;
+    uint32_t other;
+    __asm__ volatile("mrs %0, basepri\n\tmrs %1, faultmask" : "=r"(mask), "=r"(other));
+    return (key | mask | other) != 0;
+}
+
+WEFT_INLINE bool weft_port_cannot_switch(void)
+{
+    uint32_t primask;
+    __asm__ volatile("mrs %0, primask" : "=r"(primask));
+    return weft_port_was_masked(primask | weft_cortex_m_ipsr());
+}
+
+/* Without the ISB, the architecture lets a pending interrupt wait past the CPSID. */
+WEFT_INLINE void weft_port_pause(weft_key_t key)
+{
+    __asm__ volatile("msr primask, %0\n\tisb\n\tcpsid i" : : "r"(key) : "memory");
+}
+
+#if WEFT_SWITCH_BY_CALL
+
+WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
+                                        void *arg)
+{
+    struct frame {
+        weft_entry_t r4;
+        void *r5;
+        uint32_t r6_to_r11[6];
+        void (*pc)(void);
+    } *frame = (struct frame *)(void *)top - 1;
+    frame->r4 = entry;
+    frame->r5 = arg;
+    frame->pc = weft_cortex_m_start;
+    weft_block_of(fiber)->port.sp = frame;
+}
+
+WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from,
+                                 struct weft_fiber *to)
+{
+    return weft_cortex_m_switch(from, to, vcpu);
+}
+
+#else
+
+WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
+                                        void *arg)
+{
+    struct exception_frame {
+        void *r0;
+        uint32_t r1, r2, r3, r12, lr, pc, xpsr;
+    } *frame = (struct exception_frame *)(void *)top - 1;
+    frame->r0 = arg;
+    frame->lr = (uintptr_t)weft_cortex_m_start + 2U;
+    frame->pc = (uintptr_t)entry & ~1U;
+    frame->xpsr = 1U << 24U; /* Thumb */
+    weft_block_of(fiber)->port.sp = frame;
+}
+
+/* The barriers make sure that PendSV has been taken before the next instruction. */
+WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from,
+                                 struct weft_fiber *to)
+{
+    register struct weft_fiber *r0 __asm__("r0") = from;
+    register struct weft_fiber *r1 __asm__("r1") = to;
+    register struct weft_vcpu *r2 __asm__("r2") = vcpu;
+    register uint32_t r3 __asm__("r3") = WEFT_SCS;
+    __asm__ volatile("str %4, [%3, %5]\n\tdsb\n\tisb"
+                     :
+                     : "r"(r0), "r"(r1), "r"(r2), "r"(r3), "r"(WEFT_ICSR_PENDSVSET),
+                       "i"(WEFT_SCS_ICSR)
+                     : "memory");
+    return from->result;
+}
+
+#endif
+
+WEFT_INLINE void weft_port_context_exit(struct weft_fiber *fiber)
+{
+    (void)fiber;
+}
+
+WEFT_INLINE void weft_port_context_destroy(struct weft_fiber *fiber)
+{
+    (void)fiber;
+}
+
+WEFT_INLINE void weft_port_leave_idle(struct weft_vcpu *vcpu, struct weft_fiber *to)
+{
+    weft_cortex_m_leave_idle(vcpu->idle, to, vcpu);
+}
+
+/* Odd, so never 0. An id comes round again after 2^31 spawns. */
+WEFT_INLINE uintptr_t weft_port_new_id(struct weft_vcpu *vcpu)
+{
+    (void)vcpu;
+    weft_cortex_m_ids += 2U;
+    return weft_cortex_m_ids + 1U;
+}
+
+WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
+{
+    return weft_cortex_m_default_pool;
+}
+
+WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory)
+{
+#if WEFT_CHECKS
+    memory += -(uintptr_t)memory % WEFT_GUARD_SIZE;
+    weft_block_of(fiber)->port.guard = (uintptr_t)memory + (WEFT_MPU_RBAR_VALID | WEFT_MPU_REGION);
+    memory += WEFT_GUARD_SIZE;
+#endif
+    fiber->stack_base = memory;
+    return 0;
+}
+
+WEFT_INLINE void weft_port_stack_inspect(struct weft_fiber *fiber)
+{
+    (void)fiber;
+}
+
+WEFT_INLINE void weft_port_stack_shelve(struct weft_fiber *fiber)
+{
+    (void)fiber;
+}
+
+WEFT_INLINE int weft_port_stack_unshelve(struct weft_fiber *fiber)
+{
+    (void)fiber;
+    return 0;
+}
+
+/* The region follows the running fiber, so there is nothing to undo. */
+WEFT_INLINE void weft_port_stack_unguard(struct weft_fiber *fiber)
+{
+    (void)fiber;
+}
+
+WEFT_INLINE uint64_t weft_port_now(void)
+{
+    return weft_clock_now();
+}
+
+WEFT_INLINE void weft_port_alarm(struct weft_vcpu *vcpu, uint64_t deadline)
+{
+    (void)vcpu;
+    weft_clock_alarm(deadline);
+}
+
+WEFT_INLINE uint32_t weft_port_timeout_order(uint32_t arrival)
+{
+    return arrival;
+}
+
+#endif

@@ -1,0 +1,32 @@
+#ifndef WEFT_PORT_TYPES_H
+#define WEFT_PORT_TYPES_H
+
+#include "layout.h"
+#include <weft/private/layout.h>
+#include <weft/private/port_stack.h>
+
+#define WEFT_PORT_CLOCK_ROUNDING 1U
+#define WEFT_PORT_FRAME_ALIGN 8U
+#define WEFT_PORT_BLOCK_ALIGN 8U
+#define WEFT_PORT_STACK_RESERVE 96
+
+/* The guard and the worst loss to its alignment, the control block, and the first frames. */
+#define WEFT_PORT_STACK_MINIMUM                                                                    \
+    (2U * WEFT_PORT_STACK_ALIGN + sizeof(struct weft_block) + 4U * WEFT_PORT_LOCAL_KEYS +          \
+     WEFT_PORT_STACK_RESERVE)
+
+/* The switch reaches this at negative offsets from the control block. */
+typedef struct {
+#if WEFT_CHECKS
+    uint32_t guard; /* for MPU_RBAR */
+#endif
+    void *sp;
+#if !WEFT_SWITCH_BY_CALL
+    uint32_t r4_to_r11[8];
+#endif
+} weft_port_fiber_t;
+
+_Static_assert(offsetof(struct weft_fiber, result) == WEFT_FIBER_RESULT, "layout.h");
+_Static_assert(offsetof(struct weft_fiber, stack_base) == WEFT_FIBER_STACK_BASE, "layout.h");
+
+#endif
