@@ -1,0 +1,40 @@
+# Weft's build. `make help` lists the commands.
+
+ifdef BOARD
+override PORT := cortex-m
+TARGET := $(BOARD)
+else
+PORT ?= linux
+TARGET := $(PORT)
+endif
+ifeq ($(wildcard mk/port-$(PORT).mk),)
+$(error unknown PORT '$(PORT)'; choose $(filter-out cortex-m,$(patsubst mk/port-%.mk,%,$(wildcard mk/port-*.mk))), or a BOARD)
+endif
+
+BUILD ?= build
+OUT := $(BUILD)/$(TARGET)
+CHECKS ?= 1
+OPT ?= -O2
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SUFFIXES:
+MAKEFLAGS += --no-print-directory
+
+# $(call need,program,package): a command that stops with the name of the package that is missing.
+need = command -v $(1) >/dev/null || { echo "$(1) is missing: install the Debian package $(2)" >&2; exit 1; }
+
+include mk/port-$(PORT).mk
+include mk/build.mk
+include $(sort $(wildcard mk/goal-*.mk))
+
+.PHONY: help clean
+help: ## this list
+	@echo 'make [PORT=linux|sim | BOARD=name] [APP=file.c] goal'
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile mk/*.mk | sort -u | expand -t 14 | sed 's/^/  /'
+	@echo 'Boards: $(patsubst boards/%/board.mk,%,$(wildcard boards/*/board.mk))'
+	@echo 'Variants: SWITCH=call CHECKS=0 SANITIZE=address|thread|undefined OPT=-Os BUILD=dir V=1'
+
+clean: ## remove everything that was built
+	rm -rf $(BUILD)

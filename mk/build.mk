@@ -1,0 +1,74 @@
+# The library, and any program that uses it. The port's file has set:
+#   PORT_DIRS      its source directories          PORT_FLAGS     flags for compiling and linking
+#   SUPPORT        board sources for programs      LINK_FLAGS, LINK_LIBS, LINK_INPUTS
+#   EXE            the suffix of a program         TOOL_CHECK     a command that names missing tools
+#   $(call launch,program,arguments)               the command that runs one
+
+ifeq ($(filter 0 1,$(CHECKS)),)
+$(error CHECKS is 0 or 1)
+endif
+
+Q := $(if $(V),,@)
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef
+
+LIB_SOURCES := $(wildcard $(foreach dir,kernel $(PORT_DIRS),$(dir)/*.c $(dir)/*.S))
+PUBLIC_INCLUDES := $(addprefix -I,$(wildcard $(addsuffix /include,kernel $(PORT_DIRS))))
+PRIVATE_INCLUDES := $(addprefix -iquote ,kernel $(PORT_DIRS))
+SUPPORT_INCLUDES += -Iboards
+
+BASE_FLAGS := $(OPT) -g $(PORT_FLAGS) -DWEFT_CHECKS=$(CHECKS) $(PUBLIC_INCLUDES)
+OWN_FLAGS := -std=c11 $(BASE_FLAGS) $(OWN_DEFINES) $(WARNINGS) $(CFLAGS)
+LIB_FLAGS := $(OWN_FLAGS) $(PRIVATE_INCLUDES)
+PROGRAM_FLAGS := $(OWN_FLAGS) $(SUPPORT_INCLUDES) -iquote tests/harness
+APP_FLAGS := $(BASE_FLAGS) $(SUPPORT_INCLUDES) -Wall $(CFLAGS)
+
+LIB := $(OUT)/libweft.a
+objects = $(patsubst %,$(OUT)/obj/%.o,$(1))
+
+# Rewritten only when its text changes, so a change of variant rebuilds what it affects.
+remember = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
+.PHONY: FORCE
+$(OUT)/flags: FORCE
+	@$(TOOL_CHECK)
+	$(call remember,$(CC) $(LIB_FLAGS) $(LINK_FLAGS) $(LDFLAGS))
+$(OUT)/sources: FORCE
+	$(call remember,$(LIB_SOURCES))
+
+$(OUT)/obj/%.o: FLAGS = $(PROGRAM_FLAGS)
+$(call objects,$(LIB_SOURCES)): FLAGS = $(LIB_FLAGS)
+$(OUT)/obj/%.o: % $(OUT)/flags
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(FLAGS) -MMD -MP -c $< -o $@
+
+$(LIB): $(call objects,$(LIB_SOURCES)) $(OUT)/sources
+	$(Q)rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
+
+# What every program is linked from, and the recipe that links it.
+RUNTIME := $(call objects,$(SUPPORT)) $(LIB) $(LINK_INPUTS)
+link = $(Q)$(CC) $(OPT) $(PORT_FLAGS) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIB) $(LINK_LIBS) $(LDLIBS) -o $@
+
+APP_SOURCE := $(or $(APP),examples/demo.c)
+APP_NAME := $(basename $(notdir $(APP_SOURCE)))
+APP_PROGRAM := $(OUT)/$(APP_NAME)$(EXE)
+ifneq ($(APP),)
+ifeq ($(wildcard $(APP)),)
+$(error APP: no such file '$(APP)')
+endif
+endif
+
+# Named after the whole path, so two programs of one name are never mistaken for each other.
+APP_OBJECT := $(OUT)/app$(abspath $(APP_SOURCE)).o
+$(APP_OBJECT): $(APP_SOURCE) $(OUT)/flags
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(APP_FLAGS) -MMD -MP -c $< -o $@
+$(OUT)/app/$(APP_NAME).source: FORCE
+	$(call remember,$(APP_OBJECT))
+$(APP_PROGRAM): $(APP_OBJECT) $(RUNTIME) $(OUT)/app/$(APP_NAME).source
+	$(link)
+
+.PHONY: all run
+all: $(LIB) $(if $(APP),$(APP_PROGRAM)) ## the library, and APP if one is given
+run: $(APP_PROGRAM) ## run APP, or the demo, with ARGS
+	$(Q)$(call launch,$<,$(ARGS))
+
+-include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null) $(APP_OBJECT:.o=.d)
