@@ -1,0 +1,47 @@
+# The benchmarks of docs/benchmarks.md.
+
+BENCH_SOURCES := tests/bench/helpers.c tests/bench/workloads.c $(wildcard tests/bench/$(PORT)/*.c) \
+    tests/bench/wide.c $(if $(BOARD),,tests/bench/host_driver.c)
+BENCH_PROGRAM := $(OUT)/weft-bench$(EXE)
+RUNS ?= 9
+
+ifeq ($(PORT),linux)
+# A peer takes part if its Debian package is installed.
+has_header = $(shell echo '#include <$(1)>' | $(CXX) -E -x c++ - >/dev/null 2>&1 && echo yes)
+BENCH_SOURCES += tests/bench/peers/ucontext.c
+ifneq ($(filter bench%,$(MAKECMDGOALS)),)
+ifneq ($(call has_header,st.h),)
+BENCH_SOURCES += tests/bench/peers/state_threads.c
+BENCH_LIBS += -l:libst.a -Wl,-z,noexecstack
+endif
+ifneq ($(call has_header,boost/fiber/fiber.hpp),)
+BENCH_SOURCES += tests/bench/peers/boost.cpp
+BENCH_LIBS += -l:libboost_fiber.a -l:libboost_context.a -lstdc++
+endif
+endif
+endif
+
+BENCH_FLAGS := -iquote tests/bench
+$(call objects,$(filter %.c,$(BENCH_SOURCES))): FLAGS = $(PROGRAM_FLAGS) $(BENCH_FLAGS)
+$(call objects,$(filter %.cpp,$(BENCH_SOURCES))): FLAGS = -std=c++17 -DNDEBUG $(APP_FLAGS) $(BENCH_FLAGS)
+
+$(BENCH_PROGRAM): LINK_LIBS += $(BENCH_LIBS)
+$(BENCH_PROGRAM): $(call objects,$(BENCH_SOURCES)) $(RUNTIME)
+	$(link)
+
+.PHONY: bench bench-build bench-variant
+bench-build: $(BENCH_PROGRAM)
+bench-variant: $(BENCH_PROGRAM)
+	$(Q)$(call launch,$<,$(if $(BOARD),$(ROWS),$(RUNS) '$(ROWS)'))
+
+FASTEST := SWITCH=call CHECKS=0
+
+bench: ## the benchmarks; ROWS='prefix ...' picks rows, ROWS=wide those with many objects
+ifdef BOARD
+	@echo "$(BOARD), default build"
+	@$(MAKE) bench-variant SWITCH=pendsv CHECKS=1
+	@echo "$(BOARD), fastest build ($(FASTEST))"
+	@$(MAKE) bench-variant $(FASTEST) BUILD=$(BUILD)/fastest
+else
+	@$(MAKE) bench-variant
+endif
