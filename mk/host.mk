@@ -2,8 +2,30 @@
 
 # Probes make a frame that is larger than the guard touch it on the way down.
 PORT_FLAGS := -pthread -fstack-clash-protection
+# Valgrind 3.19 cannot read Clang's DWARF 5.
+PORT_FLAGS += $(if $(findstring clang,$(CC)),-fdebug-default-version=4)
+
+ifneq ($(SANITIZE),)
+ifneq ($(filter-out address thread undefined,$(SANITIZE))$(word 2,$(SANITIZE)),)
+$(error SANITIZE is address, thread or undefined)
+endif
+PORT_FLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+endif
+
 OWN_DEFINES := -D_GNU_SOURCE
 LINK_LIBS := -lm
 EXE :=
 TOOL_CHECK = $(call need,$(firstword $(CC)),gcc)
+
+# VALGRIND=1 runs the program under Memcheck. Fair scheduling keeps a busy vCPU from starving the
+# other threads, since Valgrind runs one at a time.
+MEMCHECK := valgrind -q --error-exitcode=70 --fair-sched=yes --leak-check=full \
+    --show-leak-kinds=definite --errors-for-leak-kinds=definite
+ifeq ($(VALGRIND),1)
+ifneq ($(SANITIZE),)
+$(error VALGRIND=1 runs the normal build: leave SANITIZE out)
+endif
+launch = $(call need,valgrind,valgrind); $(MEMCHECK) $(1) $(2)
+else
 launch = $(1) $(2)
+endif

@@ -2,7 +2,7 @@
 #ifndef WEFT_HOST_H
 #define WEFT_HOST_H
 
-#include "records.h"
+#include "checkers.h"
 
 /* Not errno itself, whose address a compiler may keep across a migration. */
 int *weft_errno(void);
@@ -18,9 +18,12 @@ int *weft_errno(void);
         result_;                                                                                   \
     })
 
-/* Makes whole pages inaccessible. Returns how, for weft_guard_remove, or -ENOMEM. */
+/* Makes whole pages inaccessible. Negative, -ENOMEM, when it cannot. */
 int weft_guard_install(char *pages, size_t size);
-void weft_guard_remove(char *pages, size_t size, int method);
+
+/* The guard of a stack in the caller's memory. */
+int weft_guard_stack(struct weft_fiber *fiber, char *memory);
+void weft_unguard_stack(struct weft_fiber *fiber);
 
 /* The guard of a stack of the built-in pool; others have one page. It is wider than a page because
  * libc and other libraries may be built without stack probes. */
@@ -60,33 +63,34 @@ WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
 
 WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory)
 {
-    char *page = memory + -(uintptr_t)memory % WEFT_PAGE;
-    int method = weft_guard_install(page, WEFT_PAGE);
-    fiber->stack_base = page + WEFT_PAGE;
-    weft_block_of(fiber)->port.guard_method = (uint8_t)method;
-    return method < 0 ? method : 0;
-}
-
-WEFT_INLINE void weft_port_stack_inspect(struct weft_fiber *fiber)
-{
-    (void)fiber;
-}
-
-WEFT_INLINE void weft_port_stack_shelve(struct weft_fiber *fiber)
-{
-    (void)fiber;
-}
-
-WEFT_INLINE int weft_port_stack_unshelve(struct weft_fiber *fiber)
-{
-    (void)fiber;
-    return 0;
+    return weft_guard_stack(fiber, memory);
 }
 
 WEFT_INLINE void weft_port_stack_unguard(struct weft_fiber *fiber)
 {
-    weft_guard_remove(fiber->stack_base - WEFT_PAGE, WEFT_PAGE,
-                      weft_block_of(fiber)->port.guard_method);
+    weft_unguard_stack(fiber);
+}
+
+WEFT_INLINE void weft_port_stack_inspect(struct weft_fiber *fiber)
+{
+    if (weft_memory_is_checked()) {
+        weft_checkers_excuse_block(fiber);
+    }
+}
+
+WEFT_INLINE void weft_port_stack_shelve(struct weft_fiber *fiber)
+{
+    if (weft_memory_is_checked()) {
+        weft_checkers_close_stack(fiber);
+    }
+}
+
+WEFT_INLINE int weft_port_stack_unshelve(struct weft_fiber *fiber)
+{
+    if (weft_memory_is_checked()) {
+        weft_checkers_open_stack(fiber);
+    }
+    return 0;
 }
 
 #endif

@@ -104,11 +104,13 @@ int weft_overflow_watch(char **memory)
         }
     }
     pthread_mutex_unlock(&lock);
+    weft_checkers_enter_thread();
     return 0;
 }
 
 void weft_overflow_unwatch(const char *memory)
 {
+    weft_checkers_leave_thread();
     pthread_mutex_lock(&lock);
     struct sigaction found;
     if (--watchers == 0 && sigaction(SIGSEGV, NULL, &found) == 0 && found.sa_sigaction == on_segv) {

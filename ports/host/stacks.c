@@ -25,6 +25,7 @@ struct batch {
     struct weft_fiber *stacks;
     uint64_t since;
 };
+_Static_assert(sizeof(struct batch) <= WEFT_FREE_STACK_ANNEX, "memory checkers forbid the rest");
 
 struct size_class {
     weft_stack_pool_t pool;
@@ -114,6 +115,7 @@ static char *take_slot(struct size_class *bin)
     char *slot = bin->fresh;
     bin->fresh += slot_size(bin);
     bin->fresh_count--;
+    weft_checkers_add_stack(slot + WEFT_BUILTIN_GUARD, bin->fresh);
     return slot;
 }
 
@@ -133,6 +135,7 @@ static void put(weft_stack_pool_t *pool, struct weft_fiber *fiber)
     fiber->next = cache->loose;
     cache->loose = fiber;
     cache->loose_count++;
+    weft_port_stack_shelve(fiber);
 }
 
 static struct weft_fiber *furnish(struct size_class *bin, char *slot)
@@ -195,7 +198,7 @@ static int take(weft_stack_pool_t *pool, size_t bytes, struct weft_fiber **out)
     cache->loose_count--;
     __builtin_prefetch(fiber->next, 1);
     *out = fiber;
-    return 0;
+    return weft_port_stack_unshelve(fiber);
 }
 
 weft_stack_pool_t weft_builtin_pool = {.take_ = take};

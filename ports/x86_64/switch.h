@@ -2,7 +2,7 @@
 #ifndef WEFT_X86_64_SWITCH_H
 #define WEFT_X86_64_SWITCH_H
 
-#include "records.h"
+#include "checkers.h"
 
 /* What a parked context keeps at its stack pointer. */
 struct weft_x86_64_frame {
@@ -13,8 +13,16 @@ int weft_x86_64_switch(void **save, void *resume, int value, struct weft_fiber *
                        struct weft_fiber *to);
 void weft_x86_64_start(void);
 
-WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
-                                        void *arg)
+/* sanitized.c */
+#define WEFT_SANITIZED (WEFT_ASAN || WEFT_TSAN)
+void weft_sanitized_init(struct weft_fiber *fiber, char *top, weft_entry_t entry, void *arg);
+void weft_sanitized_exit(void);
+void weft_sanitized_destroy(struct weft_fiber *fiber);
+int weft_sanitized_switch(struct weft_vcpu *vcpu, struct weft_fiber *to);
+void weft_sanitized_leave_idle(struct weft_vcpu *vcpu, struct weft_fiber *to);
+
+WEFT_INLINE void weft_x86_64_lay_frame(struct weft_fiber *fiber, char *top, weft_entry_t entry,
+                                       void *arg)
 {
     /* `top` is 16-aligned, as the ABI wants the stack to be at a call. */
     struct weft_x86_64_frame *frame = (struct weft_x86_64_frame *)(void *)top - 1;
@@ -24,14 +32,39 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
     weft_block_of(fiber)->port.sp = frame;
 }
 
+WEFT_INLINE int weft_x86_64_switch_fibers(struct weft_vcpu *vcpu, struct weft_fiber *from,
+                                          struct weft_fiber *to)
+{
+    /* A fiber that comes back from an errand may be being woken. It then ignores the value. */
+    int result = __atomic_load_n(&to->result, __ATOMIC_RELAXED);
+    return weft_x86_64_switch(&weft_block_of(from)->port.sp, weft_block_of(to)->port.sp, result,
+                              &vcpu->head.current, to);
+}
+
+WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
+                                        void *arg)
+{
+    if (WEFT_SANITIZED) {
+        weft_sanitized_init(fiber, top, entry, arg);
+    } else {
+        weft_x86_64_lay_frame(fiber, top, entry, arg);
+    }
+}
+
 WEFT_INLINE void weft_port_context_exit(struct weft_fiber *fiber)
 {
     (void)fiber;
+    if (WEFT_SANITIZED) {
+        weft_sanitized_exit();
+    }
 }
 
+/* On a host the caller is never on that stack. */
 WEFT_INLINE void weft_port_context_destroy(struct weft_fiber *fiber)
 {
-    (void)fiber;
+    if (WEFT_SANITIZED) {
+        weft_sanitized_destroy(fiber);
+    }
 }
 
 WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from,
@@ -39,15 +72,19 @@ WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from
 {
     if (WEFT_UNLIKELY(from == to)) {
         __asm__ volatile("" ::: "memory"); /* as much a barrier as a real switch */
-        return from->result;
+        return __atomic_load_n(&from->result, __ATOMIC_RELAXED);
     }
-    return weft_x86_64_switch(&weft_block_of(from)->port.sp, weft_block_of(to)->port.sp, to->result,
-                              &vcpu->head.current, to);
+    return WEFT_SANITIZED ? weft_sanitized_switch(vcpu, to)
+                          : weft_x86_64_switch_fibers(vcpu, from, to);
 }
 
 WEFT_INLINE void weft_port_leave_idle(struct weft_vcpu *vcpu, struct weft_fiber *to)
 {
-    weft_port_switch(vcpu, vcpu->idle, to);
+    if (WEFT_SANITIZED) {
+        weft_sanitized_leave_idle(vcpu, to);
+    } else {
+        weft_port_switch(vcpu, vcpu->idle, to);
+    }
 }
 
 #endif
