@@ -4,6 +4,9 @@
 
 #include "port.h"
 
+/* Weak, so that only a program that asks for high-water marks pays for them. */
+void weft_observe_paint(char *base, char *top) __attribute__((weak));
+
 /* Before the switch. Either may be the idle context, and the two may be the same fiber. */
 WEFT_INLINE void weft_observe_switch(struct weft_vcpu *vcpu, struct weft_fiber *from,
                                      struct weft_fiber *to)
@@ -23,8 +26,9 @@ WEFT_INLINE void weft_observe_wake(struct weft_fiber *fiber, int result)
 /* Before the first frame is laid below `top`. Only stack_base and pool are set. */
 WEFT_INLINE void weft_observe_stack(struct weft_fiber *fiber, char *top)
 {
-    (void)fiber;
-    (void)top;
+    if (WEFT_REGISTRY && WEFT_UNLIKELY(weft_observe_paint != NULL)) {
+        weft_observe_paint(fiber->stack_base, top);
+    }
 }
 
 WEFT_INLINE void weft_observe_spawn(struct weft_fiber *fiber)

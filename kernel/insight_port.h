@@ -1,0 +1,34 @@
+/* What the fiber table, the hog detector and tracing ask of a port. Each function is linked only
+ * by a program that uses its feature. */
+#ifndef WEFT_INSIGHT_PORT_H
+#define WEFT_INSIGHT_PORT_H
+
+#include "port.h"
+
+/* Prepares the stack from `base` to `top`, which is not in use, for weft_port_stack_lowest. */
+void weft_port_stack_paint(char *base, char *top);
+
+/* The lowest address that has been written since, or `top`. The stack's fiber may be running. */
+const char *weft_port_stack_lowest(const char *base, const char *top);
+
+/* Optional. Names a kind of wait from WEFT_WAIT_PORT up. */
+const char *weft_port_wait_name(unsigned kind) __attribute__((weak));
+
+/* Only with WEFT_PORT_MANY_VCPUS. Every record there has been, from NULL and back to NULL. */
+struct weft_vcpu *weft_port_next_vcpu(const struct weft_vcpu *vcpu);
+unsigned weft_port_vcpu_number(const struct weft_vcpu *vcpu);
+
+WEFT_INLINE struct weft_vcpu *weft_vcpu_next(const struct weft_vcpu *vcpu)
+{
+    if (WEFT_PORT_MANY_VCPUS) {
+        return weft_port_next_vcpu(vcpu);
+    }
+    return vcpu == NULL ? weft_port_vcpu() : NULL;
+}
+
+WEFT_INLINE unsigned weft_vcpu_number(const struct weft_vcpu *vcpu)
+{
+    return WEFT_PORT_MANY_VCPUS ? weft_port_vcpu_number(vcpu) : 0;
+}
+
+#endif

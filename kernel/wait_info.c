@@ -1,0 +1,133 @@
+/* What a fiber waits for, as data and in words. */
+#include "census.h"
+
+#include "select.h"
+
+#include <weft.h>
+
+/* The vCPU's lock keeps a fiber in its wait, and so keeps the object in being. The object's own
+ * lock cannot be taken inside that one, so its fields are read as they fly by, one word at a time.
+ */
+#define UNLOCKED_READS __attribute__((no_sanitize("thread"))) WEFT_NOINLINE
+#define GLANCE(variable) (*(const volatile __typeof__(variable) *)&(variable))
+
+#define NO_OBJECT 0xffU
+
+static const struct {
+    const char *name;
+    uint8_t queue_offset;
+} kinds[WEFT_WAIT_PORT] = {
+    [WEFT_WAIT_SEM] = {"semaphore", offsetof(weft_sem_t, queue_)},
+    [WEFT_WAIT_SLEEP] = {"sleep", NO_OBJECT},
+    [WEFT_WAIT_JOIN] = {"join", NO_OBJECT},
+    [WEFT_WAIT_TIMER] = {"timer", NO_OBJECT},
+    [WEFT_WAIT_MUTEX] = {"mutex", offsetof(weft_mutex_t, queue_)},
+    [WEFT_WAIT_COND] = {"condition", offsetof(weft_cond_t, queue_)},
+    [WEFT_WAIT_RWLOCK] = {"rwlock", offsetof(weft_rwlock_t, queue_)},
+    [WEFT_WAIT_SEND] = {"channel send", offsetof(weft_chan_t, queue_)},
+    [WEFT_WAIT_RECV] = {"channel receive", offsetof(weft_chan_t, queue_)},
+    [WEFT_WAIT_EVENTS] = {"events", offsetof(weft_events_t, queue_)},
+    [WEFT_WAIT_SELECT] = {"select", NO_OBJECT},
+    [WEFT_WAIT_GROUP] = {"group", offsetof(weft_group_t, queue_)},
+    [WEFT_WAIT_POOL] = {"pool", offsetof(weft_pool_t, queue_)},
+};
+
+static const char *name_of(unsigned kind)
+{
+    if (kind < WEFT_WAIT_PORT) {
+        return kinds[kind].name;
+    }
+    return weft_port_wait_name != NULL ? weft_port_wait_name(kind) : "port";
+}
+
+static UNLOCKED_READS const struct weft_waitq *queue_of(const struct weft_fiber *fiber,
+                                                        unsigned *kind)
+{
+    const struct weft_waiter *waiter = GLANCE(fiber->wait);
+    const struct weft_waitq *queue = waiter != NULL ? GLANCE(waiter->queue) : NULL;
+    *kind = queue != NULL ? GLANCE(queue->kind) : 0;
+    return queue;
+}
+
+const char *weft_wait_kind(const struct weft_fiber *fiber)
+{
+    unsigned kind;
+    return queue_of(fiber, &kind) != NULL ? name_of(kind) : NULL;
+}
+
+static void add_wait(weft_fiber_info_t *info, const struct weft_waitq *queue, unsigned kind)
+{
+    if (info->wait_count < WEFT_WAITS_SHOWN) {
+        bool has_object = kind < WEFT_WAIT_PORT && kinds[kind].queue_offset != NO_OBJECT;
+        info->waits[info->wait_count] = (weft_wait_info_t){
+            name_of(kind), has_object ? (const char *)queue - kinds[kind].queue_offset : NULL};
+    }
+    info->wait_count++;
+}
+
+static UNLOCKED_READS void add_cases(weft_fiber_info_t *info,
+                                     const struct weft_selection *selection)
+{
+    for (size_t i = 0; i < GLANCE(selection->enlisted); i++) {
+        const weft_case_t *choice = &selection->cases[i];
+        if (choice->type_ != NULL) {
+            add_wait(info, choice->queue_, choice->type_->kind);
+        }
+    }
+}
+
+static UNLOCKED_READS const struct weft_fiber *owner_of(const weft_mutex_t *mutex)
+{
+    return GLANCE(mutex->owner_);
+}
+
+static UNLOCKED_READS uintptr_t writer_of(const weft_rwlock_t *lock)
+{
+    return GLANCE(lock->writer_);
+}
+
+struct weft_clue weft_wait_describe(const struct weft_fiber *fiber, weft_fiber_info_t *info)
+{
+    struct weft_clue clue = {NULL, NULL, 0};
+    unsigned kind;
+    const struct weft_waitq *queue = queue_of(fiber, &kind);
+    const struct weft_timeout *timeout = queue != NULL ? weft_fiber_timeout(fiber) : NULL;
+    info->deadline = timeout != NULL ? timeout->deadline : UINT64_MAX;
+    if (queue == NULL) {
+        return clue;
+    }
+    if (kind == WEFT_WAIT_SELECT) {
+        add_cases(info, WEFT_CONTAINER(queue, struct weft_selection, queue));
+    } else if (kind == WEFT_WAIT_MUTEX) {
+        clue.owner = owner_of(WEFT_CONTAINER(queue, weft_mutex_t, queue_));
+    } else if (kind == WEFT_WAIT_RWLOCK) {
+        clue.id = writer_of(WEFT_CONTAINER(queue, weft_rwlock_t, queue_));
+    } else if (kind == WEFT_WAIT_JOIN) {
+        clue.joiner = WEFT_CONTAINER(queue, weft_sem_t, queue_);
+    }
+    if (info->wait_count == 0) {
+        add_wait(info, queue, kind);
+    }
+    return clue;
+}
+
+void weft_wait_print(struct weft_text *text, const weft_fiber_info_t *info, bool addresses)
+{
+    for (size_t i = 0; i < info->wait_count && i < WEFT_WAITS_SHOWN; i++) {
+        weft_text_put(text, i != 0 ? " or " : "");
+        weft_text_put(text, info->waits[i].kind);
+        if (addresses && info->waits[i].object != NULL) {
+            weft_text_put(text, " ");
+            weft_text_address(text, (uintptr_t)info->waits[i].object);
+        }
+    }
+    if (info->wait_count > WEFT_WAITS_SHOWN) {
+        weft_text_put(text, " or ");
+        weft_text_number(text, info->wait_count - WEFT_WAITS_SHOWN);
+        weft_text_put(text, " more");
+    }
+    if (info->blocker.id_ != 0) {
+        weft_text_put(text, info->waits[0].object != NULL ? " held by " : " of ");
+        weft_text_quoted(text, info->blocker_name);
+    }
+}
