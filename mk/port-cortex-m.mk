@@ -5,9 +5,12 @@ endif
 include boards/$(BOARD)/board.mk
 
 SWITCH ?= pendsv
-ifeq ($(filter pendsv call,$(SWITCH)),)
-$(error SWITCH is pendsv or call)
-endif
+LIBC ?= newlib
+FLOAT ?= $(if $(FPU),hard,soft)
+one_of = $(if $(filter $(2),$($(1))),,$(error $(1) is one of: $(2)))
+$(call one_of,SWITCH,pendsv call)
+$(call one_of,LIBC,newlib nano)
+$(call one_of,FLOAT,soft $(if $(FPU),softfp hard))
 
 CROSS ?= arm-none-eabi-
 CC := $(CROSS)gcc
@@ -15,17 +18,42 @@ AR := $(CROSS)gcc-ar
 QEMU ?= qemu-system-arm
 QEMU_SECONDS ?= 120
 
+CORE_FLAGS := -mthumb $(CPU_FLAGS) -mfloat-abi=$(FLOAT) $(if $(filter-out soft,$(FLOAT)),-mfpu=$(FPU))
+LIBC_SPECS := $(if $(filter nano,$(LIBC)),--specs=nano.specs)
+
 PORT_DIRS := ports/cortex-m
-PORT_FLAGS := -mthumb $(CPU_FLAGS) -ffunction-sections -fdata-sections \
+PORT_FLAGS := $(CORE_FLAGS) -ffunction-sections -fdata-sections \
     -DWEFT_SWITCH_BY_CALL=$(if $(filter call,$(SWITCH)),1,0)
-SUPPORT := $(wildcard boards/common/*.c) $(BOARD_SOURCES)
-SUPPORT_INCLUDES := -Iboards/common
+SUPPORT := $(wildcard $(addsuffix /*.c,boards/common $(BOARD_DIRS)))
+SUPPORT_INCLUDES := $(addprefix -I,boards/common $(BOARD_DIRS))
 LINK_INPUTS := $(MEMORY_MAP) linker/sections.ld
-LINK_FLAGS := -nostartfiles --specs=nosys.specs -Wl,--gc-sections $(addprefix -T,$(LINK_INPUTS))
-LINK_LIBS := -lm
+LINK_FLAGS := -Wl,--gc-sections $(addprefix -T,$(LINK_INPUTS))
 EXE := .elf
-TOOL_CHECK = $(call need,$(CC),gcc-arm-none-eabi); \
-    test -f "$$($(CC) -print-file-name=libc.a)" || \
+
+# Where GCC finds newlib's headers and a library for this core.
+newlib_headers = $(dir $(filter %/$(1),$(shell $(CROSS)gcc $(LIBC_SPECS) -M -include $(1) -xc /dev/null)))
+cross_library = $(shell $(CROSS)gcc $(CORE_FLAGS) -print-file-name=lib$(1).a)
+
+ifneq ($(findstring clang,$(CC)),)
+AR := llvm-ar
+PORT_FLAGS += --target=arm-none-eabi -fshort-enums
+PORT_FLAGS += $(addprefix -isystem ,$(call newlib_headers,newlib.h) $(call newlib_headers,stdio.h))
+LINK_FLAGS += -nostdlib -fuse-ld=lld -Wl,--target2=rel
+LINK_LIBS := $(foreach name,m $(if $(LIBC_SPECS),c_nano,c) nosys gcc,$(call cross_library,$(name)))
+else
+ifneq ($(LIBC_SPECS),)
+PORT_FLAGS += -isystem $(call newlib_headers,newlib.h)
+endif
+LINK_FLAGS += -nostartfiles --specs=nosys.specs $(LIBC_SPECS)
+LINK_LIBS := -lm
+endif
+
+# newlib-nano prints floats only if asked to.
+LINK_FLAGS += $(if $(LIBC_SPECS),-u _printf_float)
+
+TOOL_CHECK = $(call need,$(CROSS)gcc,gcc-arm-none-eabi); \
+    $(if $(findstring clang,$(CC)),$(call need,$(CC),clang); $(call need,ld.lld,lld); $(call need,$(AR),llvm);) \
+    test -f "$$($(CROSS)gcc -print-file-name=libc.a)" || \
     { echo "newlib is missing: install the Debian package libnewlib-arm-none-eabi" >&2; exit 1; }
 
 # One instruction is one nanosecond and idle time is skipped, so every run is the same.
@@ -33,4 +61,4 @@ QEMU_FLAGS ?= -icount shift=0,sleep=off
 qemu = $(QEMU) -machine $(QEMU_MACHINE) -nic none -display none -monitor none -serial stdio \
     $(QEMU_FLAGS) -semihosting-config enable=on,target=native,arg='$(2)' -kernel $(1)
 launch = $(call need,$(QEMU),qemu-system-arm); \
-    timeout --foreground -v $(QEMU_SECONDS) $(call qemu,$(1),$(2)) </dev/null
+    boards/common/qemu.sh timeout --foreground -v $(QEMU_SECONDS) $(call qemu,$(1),$(2)) </dev/null

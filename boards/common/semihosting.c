@@ -1,6 +1,7 @@
 /* The exit status and the command line, through Arm semihosting. It needs QEMU or a debugger. */
 #include "bare_metal.h"
 
+#define SYS_CLOCK 0x10U
 #define SYS_GET_CMDLINE 0x15U
 #define SYS_EXIT_EXTENDED 0x20U
 #define APPLICATION_EXIT 0x20026U
@@ -18,6 +19,11 @@ void board_exit(int status)
     for (;;) {
         semihost(SYS_EXIT_EXTENDED, (uintptr_t[]){APPLICATION_EXIT, (uintptr_t)status});
     }
+}
+
+uint32_t board_host_centiseconds(void)
+{
+    return semihost(SYS_CLOCK, NULL);
 }
 
 bool board_command_line(char *buffer, size_t size)

@@ -9,6 +9,9 @@
 #define NVIC_ISER BOARD_WORD(0xE000E100U)
 #define NVIC_ISPR BOARD_WORD(0xE000E200U)
 #define NVIC_ICPR BOARD_WORD(0xE000E280U)
+#define NVIC_IPR(irq) BOARD_WORD(0xE000E400U + (irq) / 4U * 4U)
+#define CPACR BOARD_WORD(0xE000ED88U)
+#define CPACR_FPU (0xFU << 20U)
 #define AIRCR BOARD_WORD(0xE000ED0CU)
 #define AIRCR_SYSRESETREQ 0x05FA0004U
 
@@ -34,7 +37,17 @@ static void dispatch(void)
     (handler != NULL ? handler : unexpected)();
 }
 
-void NMI_Handler(void) __attribute__((weak, alias("unexpected")));
+static void synchronise(void)
+{
+    __asm__ volatile("dsb\n\tisb" ::: "memory");
+}
+
+static void on_nmi(void)
+{
+    board_nmi();
+}
+
+void NMI_Handler(void) __attribute__((weak, alias("on_nmi")));
 void HardFault_Handler(void) __attribute__((weak, alias("unexpected")));
 void SVC_Handler(void) __attribute__((weak, alias("unexpected")));
 void PendSV_Handler(void) __attribute__((weak, alias("unexpected")));
@@ -55,19 +68,25 @@ __attribute__((used, section(".vectors"))) static const struct {
      TIMES_5(dispatch), dispatch, Software_IRQHandler},
 };
 
-void Reset_Handler(void)
+/* Not inlined, since its prologue may already use the FPU. */
+__attribute__((noinline)) static _Noreturn void start(void)
 {
     memcpy(board_data_start, board_data_image, (size_t)(board_data_end - board_data_start));
     memset(board_bss_start, 0, (size_t)(board_bss_end - board_bss_start));
     board_init();
+    board_clock_start();
     __libc_init_array();
     char *no_arguments = NULL;
     exit(main(0, &no_arguments));
 }
 
-static void synchronise(void)
+void Reset_Handler(void)
 {
-    __asm__ volatile("dsb\n\tisb" ::: "memory");
+    if (WEFT_FPU) {
+        CPACR |= CPACR_FPU;
+        synchronise();
+    }
+    start();
 }
 
 void board_irq_attach(unsigned irq, board_handler_t handler)
@@ -75,6 +94,13 @@ void board_irq_attach(unsigned irq, board_handler_t handler)
     irq_handlers[irq] = handler;
     synchronise();
     NVIC_ISER = 1U << irq;
+}
+
+void board_irq_prioritise(unsigned irq, uint8_t priority)
+{
+    unsigned shift = irq % 4U * 8U; /* ARMv6-M takes only whole words */
+    NVIC_IPR(irq) = (NVIC_IPR(irq) & ~(0xFFU << shift)) | (uint32_t)priority << shift;
+    synchronise();
 }
 
 void board_irq_pend(unsigned irq)

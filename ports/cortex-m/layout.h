@@ -2,12 +2,23 @@
 #ifndef WEFT_CORTEX_M_LAYOUT_H
 #define WEFT_CORTEX_M_LAYOUT_H
 
-#ifndef WEFT_CHECKS
-#define WEFT_CHECKS 1
-#endif
+/* By a relative path, because an IDE keeps separate include paths for its assembler. */
+#include "include/weft/private/port_options.h"
 
 #ifndef WEFT_SWITCH_BY_CALL
 #define WEFT_SWITCH_BY_CALL 0
+#endif
+
+#ifndef WEFT_PENDSV_HANDLER
+#define WEFT_PENDSV_HANDLER PendSV_Handler
+#endif
+
+/* It keeps separate definitions too. With these in a name, C and assembly that disagree do not
+ * link. */
+#if WEFT_SWITCH_BY_CALL
+#define weft_cortex_m_leave_idle WEFT_PASTE(weft_cortex_m_leave_idle_call_guard, WEFT_GUARD)
+#else
+#define weft_cortex_m_leave_idle WEFT_PASTE(weft_cortex_m_leave_idle_pendsv_guard, WEFT_GUARD)
 #endif
 
 #define WEFT_FIBER_RESULT 8
@@ -17,5 +28,12 @@
 #define WEFT_SCS 0xE000E000
 #define WEFT_SCS_ICSR 0xD04
 #define WEFT_SCS_MPU_RBAR 0xD9C
+
+#define WEFT_CONTROL_NPRIV 1
+#define WEFT_CONTROL_SPSEL 2
+#define WEFT_CONTROL_FPCA 4
+
+/* Set in EXC_RETURN when the frame has no floating-point registers. */
+#define WEFT_EXC_RETURN_BASIC 0x10
 
 #endif

@@ -16,12 +16,8 @@ void weft_cortex_m_leave_idle(struct weft_fiber *from, struct weft_fiber *to,
 void weft_cortex_m_start(void);
 WEFT_NORETURN void weft_cortex_m_overflow(void);
 
-WEFT_INLINE uint32_t weft_cortex_m_ipsr(void)
-{
-    uint32_t ipsr;
-    __asm__("mrs %0, ipsr" : "=r"(ipsr)); /* fixed for as long as a function runs */
-    return ipsr;
-}
+/* Weak: only a program that sets an idle hook links it. Returns false if there is none. */
+bool weft_cortex_m_call_idle_hook(const struct weft_vcpu *vcpu) __attribute__((weak));
 
 WEFT_INLINE bool weft_port_in_isr(void)
 {
@@ -31,10 +27,14 @@ WEFT_INLINE bool weft_port_in_isr(void)
 /* Either of the other two masks would keep PendSV out as well. */
 WEFT_INLINE bool weft_port_was_masked(weft_key_t key)
 {
+#if WEFT_MAINLINE
     uint32_t mask;
     uint32_t other;
     __asm__ volatile("mrs %0, basepri\n\tmrs %1, faultmask" : "=r"(mask), "=r"(other));
     return (key | mask | other) != 0;
+#else
+    return key != 0;
+#endif
 }
 
 WEFT_INLINE bool weft_port_cannot_switch(void)
@@ -56,13 +56,13 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
                                         void *arg)
 {
     struct frame {
-        weft_entry_t r4;
-        void *r5;
-        uint32_t r6_to_r11[6];
+        weft_entry_t entry; /* in r4 and r5, or without Thumb-2 in r8 and r9 */
+        void *arg;
+        uint32_t others[6];
         void (*pc)(void);
     } *frame = (struct frame *)(void *)top - 1;
-    frame->r4 = entry;
-    frame->r5 = arg;
+    frame->entry = entry;
+    frame->arg = arg;
     frame->pc = weft_cortex_m_start;
     weft_block_of(fiber)->port.sp = frame;
 }
@@ -78,16 +78,19 @@ WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from
 WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
                                         void *arg)
 {
-    struct exception_frame {
-        void *r0;
-        uint32_t r1, r2, r3, r12, lr, pc, xpsr;
-    } *frame = (struct exception_frame *)(void *)top - 1;
+    struct weft_exception_frame *frame = (struct weft_exception_frame *)(void *)top - 1;
     frame->r0 = arg;
     frame->lr = (uintptr_t)weft_cortex_m_start + 2U;
     frame->pc = (uintptr_t)entry & ~1U;
     frame->xpsr = 1U << 24U; /* Thumb */
     weft_block_of(fiber)->port.sp = frame;
 }
+
+#if WEFT_MAINLINE
+#define WEFT_ANY_REGISTER "r"
+#else
+#define WEFT_ANY_REGISTER "l"
+#endif
 
 /* The barriers make sure that PendSV has been taken before the next instruction. */
 WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from,
@@ -96,11 +99,12 @@ WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from
     register struct weft_fiber *r0 __asm__("r0") = from;
     register struct weft_fiber *r1 __asm__("r1") = to;
     register struct weft_vcpu *r2 __asm__("r2") = vcpu;
-    register uint32_t r3 __asm__("r3") = WEFT_SCS;
+    enum { OFFSET = WEFT_MAINLINE ? WEFT_SCS_ICSR : 0 }; /* 16-bit Thumb cannot reach so far */
+    register uint32_t r3 __asm__("r3") = WEFT_SCS + WEFT_SCS_ICSR - OFFSET;
     __asm__ volatile("str %4, [%3, %5]\n\tdsb\n\tisb"
                      :
-                     : "r"(r0), "r"(r1), "r"(r2), "r"(r3), "r"(WEFT_ICSR_PENDSVSET),
-                       "i"(WEFT_SCS_ICSR)
+                     : "r"(r0), "r"(r1), "r"(r2), "r"(r3), WEFT_ANY_REGISTER(WEFT_ICSR_PENDSVSET),
+                       "i"(OFFSET)
                      : "memory");
     return from->result;
 }
@@ -138,9 +142,18 @@ WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
 WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory)
 {
 #if WEFT_CHECKS
-    memory += -(uintptr_t)memory % WEFT_GUARD_SIZE;
-    weft_block_of(fiber)->port.guard = (uintptr_t)memory + (WEFT_MPU_RBAR_VALID | WEFT_MPU_REGION);
+    memory += -(uintptr_t)memory % WEFT_PORT_STACK_ALIGN;
+    uint32_t *guard = &weft_block_of(fiber)->port.guard;
+#endif
+#if WEFT_GUARD == WEFT_GUARD_MPU
+    *guard = (uintptr_t)memory + (WEFT_MPU_RBAR_VALID | WEFT_MPU_REGION);
     memory += WEFT_GUARD_SIZE;
+#elif WEFT_GUARD == WEFT_GUARD_CANARY
+    memory += WEFT_GUARD_SIZE;
+    uint32_t *canary = (uint32_t *)(void *)memory - 1;
+    *guard = *canary = (uintptr_t)canary; /* it holds its own address */
+#elif WEFT_GUARD == WEFT_GUARD_PSPLIM
+    *guard = (uintptr_t)memory;
 #endif
     fiber->stack_base = memory;
     return 0;
@@ -162,7 +175,7 @@ WEFT_INLINE int weft_port_stack_unshelve(struct weft_fiber *fiber)
     return 0;
 }
 
-/* The region follows the running fiber, so there is nothing to undo. */
+/* Only the running fiber is guarded, so there is nothing to undo. */
 WEFT_INLINE void weft_port_stack_unguard(struct weft_fiber *fiber)
 {
     (void)fiber;

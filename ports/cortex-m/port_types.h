@@ -2,6 +2,12 @@
 #define WEFT_PORT_TYPES_H
 
 #include "layout.h"
+
+/* GCC likes to move 64-bit integers through the FPU, which would make every fiber save it. */
+#if defined(__ARM_FP) && !defined(__clang__) && __GNUC__ >= 9
+#pragma GCC target("general-regs-only")
+#endif
+
 #include <weft/private/layout.h>
 #include <weft/private/port_stack.h>
 
@@ -12,15 +18,15 @@
 
 /* The guard and the worst loss to its alignment, the control block, and the first frames. */
 #define WEFT_PORT_STACK_MINIMUM                                                                    \
-    (2U * WEFT_PORT_STACK_ALIGN + sizeof(struct weft_block) + 4U * WEFT_PORT_LOCAL_KEYS +          \
-     WEFT_PORT_STACK_RESERVE)
+    (WEFT_PORT_GUARD_BYTES + WEFT_PORT_STACK_ALIGN + sizeof(struct weft_block) +                   \
+     4U * WEFT_PORT_LOCAL_KEYS + WEFT_PORT_STACK_RESERVE)
 
 /* The switch reaches this at negative offsets from the control block. */
 typedef struct {
 #if WEFT_CHECKS
-    uint32_t guard; /* for MPU_RBAR */
+    uint32_t guard; /* the value for MPU_RBAR or PSPLIM, or the address of the canary */
 #endif
-    void *sp;
+    void *sp; /* PendSV sets bit 0 when s16 to s31 lie below the exception frame */
 #if !WEFT_SWITCH_BY_CALL
     uint32_t r4_to_r11[8];
 #endif

@@ -4,30 +4,70 @@
 
 #include "layout.h"
 
-#include <stdint.h>
+#include <weft/private/base.h>
 
 #define WEFT_SCS_WORD(offset) (*(volatile uint32_t *)(WEFT_SCS + (offset)))
 
+#define WEFT_SYST_CSR WEFT_SCS_WORD(0x010U)
+#define WEFT_SYST_CSR_RUNS_AND_INTERRUPTS 3U
+#define WEFT_SYST_CSR_COUNTFLAG (1U << 16U)
+#define WEFT_SYST_RVR WEFT_SCS_WORD(0x014U)
+#define WEFT_SYST_CVR WEFT_SCS_WORD(0x018U)
+
+#define WEFT_ICSR WEFT_SCS_WORD(WEFT_SCS_ICSR)
+#define WEFT_ICSR_PENDSTSET (1U << 26U)
 #define WEFT_ICSR_PENDSVSET (1U << 28U)
-#define WEFT_CCR WEFT_SCS_WORD(0xD14U)
-#define WEFT_CCR_STKALIGN (1U << 9U)
+#define WEFT_VTOR WEFT_SCS_WORD(0xD08U) /* reads as 0 where the table cannot move */
 #define WEFT_SHPR3 WEFT_SCS_WORD(0xD20U)
 #define WEFT_SHPR3_PENDSV_LOWEST (0xFFU << 16U)
+
 #define WEFT_CFSR WEFT_SCS_WORD(0xD28U)
 #define WEFT_CFSR_MSTKERR (1U << 4U)
+#define WEFT_CFSR_MLSPERR (1U << 5U)
 #define WEFT_CFSR_MMARVALID (1U << 7U)
+#define WEFT_CFSR_BFARVALID (1U << 15U)
+#define WEFT_CFSR_STKOF (1U << 20U)
 #define WEFT_MMFAR WEFT_SCS_WORD(0xD34U)
+#define WEFT_BFAR WEFT_SCS_WORD(0xD38U)
+
+#define WEFT_MPU_TYPE WEFT_SCS_WORD(0xD90U)
 #define WEFT_MPU_CTRL WEFT_SCS_WORD(0xD94U)
 #define WEFT_MPU_CTRL_ENABLE (1U << 0U)
 #define WEFT_MPU_CTRL_PRIVDEFENA (1U << 2U)
+#define WEFT_MPU_RNR WEFT_SCS_WORD(0xD98U)
 #define WEFT_MPU_RBAR WEFT_SCS_WORD(WEFT_SCS_MPU_RBAR)
 #define WEFT_MPU_RBAR_VALID (1U << 4U)
 #define WEFT_MPU_RASR WEFT_SCS_WORD(0xDA0U)
 #define WEFT_MPU_RASR_ENABLE (1U << 0U)
 #define WEFT_MPU_RASR_XN (1U << 28U)
 
+#define WEFT_FPCCR WEFT_SCS_WORD(0xF34U)
+#define WEFT_FPCCR_LSPACT (1U << 0U)
+#define WEFT_FPCCR_ASPEN (1U << 31U)
+
+/* Where regions overlap the highest wins, and every MPU has at least eight. */
 #ifndef WEFT_MPU_REGION
 #define WEFT_MPU_REGION 7U
 #endif
+_Static_assert(WEFT_MPU_REGION < 16, "MPU_RBAR can select regions 0 to 15");
+
+/* What an exception stacks. */
+struct weft_exception_frame {
+    void *r0;
+    uint32_t r1, r2, r3, r12, lr, pc, xpsr;
+};
+
+WEFT_INLINE uint32_t weft_cortex_m_ipsr(void)
+{
+    uint32_t ipsr;
+    __asm__("mrs %0, ipsr" : "=r"(ipsr)); /* fixed for as long as a function runs */
+    return ipsr;
+}
+
+/* The instructions that follow see the effect of earlier writes to these registers. */
+WEFT_INLINE void weft_cortex_m_synchronise(void)
+{
+    __asm__ volatile("dsb\n\tisb" ::: "memory");
+}
 
 #endif

@@ -1,10 +1,16 @@
 /* The Cortex-M context switch. Both kinds take r0 = from, r1 = to and r2 = the vCPU. Fibers run on
- * PSP; interrupts and the idle context run on MSP. */
+ * PSP; interrupts and the idle context run on MSP. weft_port_fiber_t ends where a control block
+ * begins. */
 #include "layout.h"
 
     .syntax unified
     .thumb
     .cfi_sections .debug_frame
+#if WEFT_FPU && !defined(__ARM_FP)
+    .fpu fpv4-sp-d16
+#endif
+
+#define GUARD (WEFT_SWITCH_BY_CALL * 32 - 40)
 
     .macro function name
     .section .text.\name, "ax", %progbits
@@ -20,112 +26,302 @@
     .size \name, . - \name
     .endm
 
-    /* Catches a frame that has jumped the guard. Clobbers `fiber`. */
-    .macro check_stack fiber, pointer
-#if WEFT_CHECKS
-    ldr \fiber, [\fiber, #WEFT_FIBER_STACK_BASE]
-    cmp \pointer, \fiber
+    /* Describes registers that have just been pushed, from the highest address down. */
+    .macro pushed registers:vararg
+    .irp register, \registers
+    .cfi_adjust_cfa_offset 4
+    .cfi_rel_offset \register, 0
+    .endr
+    .endm
+
+    /* Catches a frame that has jumped the guard, and a dead canary. Clobbers r0 and `spare`. */
+    .macro check_stack pointer, spare
+#if WEFT_GUARD == WEFT_GUARD_MPU
+    ldr r0, [r0, #WEFT_FIBER_STACK_BASE]
+    cmp \pointer, r0
     blo 9f
+#elif WEFT_GUARD == WEFT_GUARD_CANARY
+    ldr \spare, [r0, #WEFT_FIBER_STACK_BASE]
+    cmp \pointer, \spare
+    blo 9f
+    subs r0, #-GUARD
+    ldr r0, [r0]
+    ldr \spare, [r0]
+    cmp \spare, r0
+    bne 9f
 #endif
     .endm
 
+    /* Moves thread mode to PSP or to MSP, and leaves FPCA alone. Clobbers r3. */
+    .macro select_stack spsel
+#if WEFT_FPU
+    mrs r3, control
+    .if \spsel
+    orr r3, r3, #WEFT_CONTROL_SPSEL
+    .else
+    bic r3, r3, #WEFT_CONTROL_SPSEL
+    .endif
+#else
+    movs r3, #\spsel
+#endif
+    msr control, r3
+    isb
+    .endm
+
+    /* The report runs on the main stack. */
     .macro overflow_exit
 #if WEFT_CHECKS
-9:  b weft_cortex_m_overflow
+9:
+#if WEFT_SWITCH_BY_CALL
+    select_stack 0
+#endif
+    bl weft_cortex_m_overflow
 #endif
     .endm
 
-#if WEFT_SWITCH_BY_CALL
+#if WEFT_SWITCH_BY_CALL && WEFT_MAINLINE
 
 function weft_cortex_m_switch
-    push {r4-r11, lr}
-    .cfi_def_cfa_offset 36
-    .cfi_offset lr, -4
+#if WEFT_FPU
+    mrs r3, control
+    lsls r3, r3, #29 /* FPCA */
+    bmi 2f
+    .cfi_remember_state
+#endif
+1:  push {r4-r11, lr}
+    pushed lr, r11, r10, r9, r8, r7, r6, r5, r4
     str sp, [r0, #-4]
-    check_stack r0, sp
+    check_stack sp, r3
     str r1, [r2]
-#if WEFT_CHECKS
-    ldrd r0, r2, [r1, #-8]
+#if WEFT_GUARD == WEFT_GUARD_MPU
+    ldrd r0, r2, [r1, #GUARD]
     mov r3, #WEFT_SCS
     mov sp, r2
     str r0, [r3, #WEFT_SCS_MPU_RBAR]
     dsb
     isb
+#elif WEFT_GUARD == WEFT_GUARD_PSPLIM
+    /* Neither limit suits the other stack, and an interrupt may come at any step. */
+    ldrd r0, r2, [r1, #GUARD]
+    movs r3, #0
+    msr psplim, r3
+    mov sp, r2
+    msr psplim, r0
 #else
     ldr sp, [r1, #-4]
 #endif
     ldr r0, [r1, #WEFT_FIBER_RESULT]
     pop {r4-r11, pc}
     overflow_exit
+#if WEFT_FPU
+    /* A fiber that has used the FPU saves it, switches as one that has not, and restores it. Its
+     * first restoring instruction sets FPCA again. */
+    .cfi_restore_state
+2:  vmrs r3, fpscr
+    push {r3, lr}
+    pushed lr, r3
+    vpush {s16-s31}
+    .cfi_adjust_cfa_offset 64
+    mrs r3, control
+    bic r3, r3, #WEFT_CONTROL_FPCA
+    msr control, r3
+    isb
+    bl 1b
+    vpop {s16-s31}
+    .cfi_adjust_cfa_offset -64
+    ldr r3, [sp]
+    vmsr fpscr, r3
+    pop {r3, pc}
+#endif
 end weft_cortex_m_switch
 
-function weft_cortex_m_start
-    .cfi_undefined lr
-    mov r0, r5
-    blx r4
-    bl weft_exit
-end weft_cortex_m_start
+#elif WEFT_SWITCH_BY_CALL
 
-#else
+function weft_cortex_m_switch
+    push {r4-r7, lr}
+    pushed lr, r7, r6, r5, r4
+    mov r4, r8
+    mov r5, r9
+    mov r6, r10
+    mov r7, r11
+    push {r4-r7}
+    pushed r11, r10, r9, r8
+    mov r4, sp
+    subs r3, r0, #4
+    str r4, [r3]
+    check_stack r4, r3
+    str r1, [r2]
+    subs r3, r1, #4
+    ldr r4, [r3]
+    mov sp, r4
+#if WEFT_GUARD == WEFT_GUARD_MPU
+    subs r3, #4
+    ldr r0, [r3]
+    ldr r3, =WEFT_SCS + WEFT_SCS_MPU_RBAR
+    str r0, [r3]
+    dsb
+    isb
+#endif
+    ldr r0, [r1, #WEFT_FIBER_RESULT]
+    pop {r4-r7}
+    .cfi_adjust_cfa_offset -16
+    mov r8, r4
+    mov r9, r5
+    mov r10, r6
+    mov r11, r7
+    pop {r4-r7, pc}
+    overflow_exit
+    .ltorg
+end weft_cortex_m_switch
+
+#elif WEFT_MAINLINE
 
 /* Only the switch pends this, with r3 = the SCS. The arguments come from the stacked frame, since
- * an interrupt that arrives late runs first and leaves anything in the registers. */
-function PendSV_Handler
+ * an interrupt that arrives late runs first and leaves anything in the registers. EXC_RETURN is the
+ * same for every fiber but for its FPU bit, so it stays in LR, right for either security state. */
+function weft_pendsv_handler
     mrs r2, psp
     ldm r2, {r0, r1, r3, r12}
-    stmdb r0, {r2, r4-r11}
-    check_stack r0, r2
+#if WEFT_FPU
+    tst lr, #WEFT_EXC_RETURN_BASIC
+    beq 2f
+#endif
+1:  stmdb r0, {r2, r4-r11}
+    check_stack r2, r4
     str r1, [r3]
-#if WEFT_CHECKS
+#if WEFT_GUARD == WEFT_GUARD_MPU
     ldmdb r1, {r0, r2, r4-r11}
     str r0, [r12, #WEFT_SCS_MPU_RBAR]
     dsb /* the exception return stands in for the ISB */
+#elif WEFT_GUARD == WEFT_GUARD_PSPLIM
+    ldmdb r1, {r0, r2, r4-r11}
+    msr psplim, r0 /* nothing is stacked on PSP until this handler has returned */
 #else
     ldmdb r1, {r2, r4-r11}
+#endif
+#if WEFT_FPU
+    lsls r0, r2, #31
+    bne 3f
 #endif
     msr psp, r2
     bx lr
     overflow_exit
-end PendSV_Handler
+#if WEFT_FPU
+    /* This store also makes the core finish its lazy save of s0 to s15, so nothing is written later
+     * to a stack that has been freed. PSPLIM does not see it, so its limit is checked first. */
+2:  subs r2, #64
+#if WEFT_CHECKS
+    ldr r1, [r0, #WEFT_FIBER_STACK_BASE]
+    cmp r2, r1
+    blo 9b
+    ldr r1, [r2, #64 + 4]
+#endif
+    vstmia r2, {s16-s31}
+    adds r2, #1
+    orr lr, lr, #WEFT_EXC_RETURN_BASIC
+    b 1b
+3:  subs r2, #1
+    vldmia r2!, {s16-s31}
+    bic lr, lr, #WEFT_EXC_RETURN_BASIC
+    msr psp, r2
+    bx lr
+#endif
+end weft_pendsv_handler
 
-/* Where a fiber's entry returns to, one instruction in: an unwinder looks before a return address. */
-function weft_cortex_m_start
-    .cfi_undefined lr
-    nop
-    bl weft_exit
-end weft_cortex_m_start
+#else
+
+/* The same in 16-bit Thumb. */
+function weft_pendsv_handler
+    mrs r3, psp
+    mov r2, r3
+    ldm r2, {r0, r1, r2}
+    subs r0, #36
+    stmia r0!, {r3-r7}
+    mov r4, r8
+    mov r5, r9
+    mov r6, r10
+    mov r7, r11
+    stmia r0!, {r4-r7}
+    check_stack r3, r4
+    str r1, [r2]
+    subs r1, #16
+    ldmia r1!, {r4-r7}
+    mov r8, r4
+    mov r9, r5
+    mov r10, r6
+    mov r11, r7
+#if WEFT_GUARD == WEFT_GUARD_MPU
+    subs r1, #-GUARD
+    ldmia r1!, {r2-r7}
+    ldr r0, =WEFT_SCS + WEFT_SCS_MPU_RBAR
+    str r2, [r0]
+    dsb
+#else
+    subs r1, #36
+    ldmia r1!, {r3-r7}
+#endif
+    msr psp, r3
+    bx lr
+    overflow_exit
+    .ltorg
+end weft_pendsv_handler
 
 #endif
 
+#if !WEFT_SWITCH_BY_CALL
+    .globl WEFT_PENDSV_HANDLER
+    .thumb_set WEFT_PENDSV_HANDLER, weft_pendsv_handler
+#endif
+
+/* The outermost frame of a fiber. Under PendSV the entry runs first and returns one instruction in,
+ * because an unwinder looks just before a return address. */
+function weft_cortex_m_start
+    .cfi_undefined lr
+#if !WEFT_SWITCH_BY_CALL
+    nop
+#elif WEFT_MAINLINE
+    mov r0, r5
+    blx r4
+#else
+    mov r0, r9
+    blx r8
+#endif
+    bl weft_exit
+end weft_cortex_m_start
+
 /* The idle context borrows the top of MSP as a process stack for the length of a switch, so the
- * switch itself need not tell it from a fiber. */
-#define BORROWED 40
+ * switch itself need not tell it from a fiber. That takes what the switch pushes, the frame of an
+ * interrupt below it, and on ARMv8-M what a change of security state adds to the frame. */
+#define BORROWED (72 + WEFT_FPU * 112 + (__ARM_ARCH / 8) * (40 + WEFT_FPU * 64))
 
 function weft_cortex_m_leave_idle
     push {r4, lr}
-    .cfi_def_cfa_offset 8
-    .cfi_offset lr, -4
-    .cfi_offset r4, -8
+    pushed lr, r4
     mov r3, sp
     msr psp, r3
     sub sp, #BORROWED
     .cfi_adjust_cfa_offset BORROWED
-    movs r3, #2
-    msr control, r3
-    isb
+    select_stack WEFT_CONTROL_SPSEL
+    .cfi_adjust_cfa_offset -BORROWED
 #if WEFT_SWITCH_BY_CALL
     bl weft_cortex_m_switch
 #else
+#if WEFT_MAINLINE
     mov r3, #WEFT_SCS
     mov r4, #1 << 28
     str r4, [r3, #WEFT_SCS_ICSR]
+#else
+    ldr r3, =WEFT_SCS + WEFT_SCS_ICSR
+    ldr r4, =1 << 28
+    str r4, [r3]
+#endif
     dsb
     isb
 #endif
-    movs r3, #0
-    msr control, r3
-    isb
+    select_stack 0
+    .cfi_adjust_cfa_offset BORROWED
     add sp, #BORROWED
     .cfi_adjust_cfa_offset -BORROWED
     pop {r4, pc}
+    .ltorg
 end weft_cortex_m_leave_idle

@@ -6,11 +6,16 @@
 
 #define SCORE_IS_VALID 0x7e575c03U
 
+/* Of QEMU's own processor time, since an hour asleep takes none and a loaded host adds none. */
+#define SECONDS_PER_TEST 20U
+
 static struct score {
     uint32_t valid;
     size_t next;
     unsigned counts[VERDICTS];
 } score __attribute__((section(".noinit")));
+
+static uint32_t began;
 
 void runner_write(const char *text)
 {
@@ -22,6 +27,13 @@ void runner_end_test(enum verdict verdict)
     weft_port_lock(NULL);
     score.counts[verdict]++;
     board_reset();
+}
+
+static void watch(void)
+{
+    if (board_host_centiseconds() - began > SECONDS_PER_TEST * 100U) {
+        test_fail(NULL, 0, "out of time");
+    }
 }
 
 int main(void)
@@ -39,5 +51,7 @@ int main(void)
         return runner_summarise(score.counts);
     }
     score.next++;
+    began = board_host_centiseconds();
+    board_watchdog_start(watch);
     runner_run(test);
 }

@@ -1,4 +1,5 @@
-/* What the Cortex-M port asks of the firmware, and what it offers. */
+/* What the Cortex-M port asks of the firmware, and what it offers. docs/firmware.md is the guide.
+ */
 #ifndef WEFT_CORTEX_M_H
 #define WEFT_CORTEX_M_H
 
@@ -6,18 +7,51 @@
 
 WEFT_BEGIN_C
 
-/* The firmware supplies these two. weft_clock_now returns monotonic microseconds, and is called
- * from anywhere. weft_clock_alarm has weft_clock_interrupt called at `deadline`, or at once if that
- * has passed; it replaces the earlier request, and UINT64_MAX is none. An early call is harmless.
- */
+/* The SysTick clock, which a firmware gets unless it supplies its own. */
+
+/* Call it first in the SysTick handler, with the tick's period. It is safe before weft_run. */
+void weft_clock_tick(uint32_t period_us);
+
+/* Anywhere. Adds time during which SysTick stood still, as in a deep sleep. */
+void weft_clock_skip(uint64_t us);
+
+/* A tickless clock: the firmware supplies both functions. weft_clock_now returns monotonic
+ * microseconds, and is called from anywhere. weft_clock_alarm has weft_clock_interrupt called at
+ * `deadline`, or at once if that has passed; it replaces the earlier request, and UINT64_MAX is
+ * none. An early call is harmless. */
 uint64_t weft_clock_now(void);
 void weft_clock_alarm(uint64_t deadline);
 
 /* Anywhere, also before weft_run. */
 void weft_clock_interrupt(void);
 
-/* Reports a fault as a panic in the running fiber. Call it from a fault handler. */
-WEFT_NORETURN void weft_fault(void);
+/* Takes the place of WFI when no fiber is ready. The next deadline is `us` away, which is never 0;
+ * UINT64_MAX is none. It runs on the main stack with PRIMASK set, must leave it so, and must return
+ * once an interrupt is pending, as WFI does. It may return sooner. */
+typedef void (*weft_idle_hook_t)(uint64_t us);
+
+/* Not in an ISR. Returns the hook that it replaces; NULL is none. */
+weft_idle_hook_t weft_set_idle_hook(weft_idle_hook_t hook);
+
+/* PendSV_Handler by another name, for a vector table that is filled in at run time. The call switch
+ * has neither. */
+void weft_pendsv_handler(void);
+
+/* For a fault handler in assembly: weft_fault, given LR and MSP as they were on entry. */
+WEFT_NORETURN void weft_fault_at(uint32_t exc_return, const void *msp);
+
+/* Reports a fault as a panic, with the fiber's name, the cause, PC and LR. Call it from the fault
+ * handler itself: called from deeper down, it cannot find PC and LR. */
+WEFT_INLINE WEFT_NORETURN void weft_fault(void)
+{
+#ifdef __clang__
+    /* Its frame pointer is just below the saved LR, and it has no working __builtin_dwarf_cfa. */
+    const void *msp = (const uint32_t *)__builtin_frame_address(0) + 2;
+#else
+    const void *msp = __builtin_dwarf_cfa();
+#endif
+    weft_fault_at((uintptr_t)__builtin_return_address(0), msp);
+}
 
 /* The firmware may supply these two; by default a panic is silent, and spins with interrupts
  * masked. Both may be called in a fault handler. */

@@ -1,27 +1,62 @@
-/* Private: stack sizes on Cortex-M. */
+/* Private: stack sizes on Cortex-M.
+ *
+ * The application sizes a stack and the library lays it out. An option that changes the layout also
+ * changes the name of a function, so two sides that disagree do not link. WEFT_CHECKS may differ:
+ * a library with checks catches a stack that is too short, and one without needs less. */
 #ifndef WEFT_PRIVATE_PORT_STACK_H
 #define WEFT_PRIVATE_PORT_STACK_H
 
 #include <weft/private/base.h>
+#include <weft/private/port_options.h>
 
-/* The MPU region at the bottom of each stack: a power of two from 32. */
-#ifndef WEFT_GUARD_SIZE
-#define WEFT_GUARD_SIZE 128U
+/* The bytes below each stack that are the MPU region, or that end in the canary. */
+#ifdef WEFT_GUARD_SIZE
+#define weft_run WEFT_PASTE(weft_run_with_guard_size_, WEFT_GUARD_SIZE)
+#if WEFT_GUARD_SIZE < (WEFT_MPU && !WEFT_MAINLINE ? 256 : 32) ||                                   \
+    (WEFT_GUARD_SIZE & (WEFT_GUARD_SIZE - 1)) != 0
+#error "WEFT_GUARD_SIZE is a power of two from 32, or from 256 for the MPU of ARMv6-M"
+#endif
+#elif WEFT_MPU
+#define WEFT_GUARD_SIZE (WEFT_MAINLINE ? 128U : 256U)
+#else
+#define WEFT_GUARD_SIZE 32U
 #endif
 
-#ifndef WEFT_PORT_LOCAL_KEYS
+#ifdef WEFT_PORT_LOCAL_KEYS
+#define weft_local_set WEFT_PASTE(weft_local_set_with_keys_, WEFT_PORT_LOCAL_KEYS)
+#else
 #define WEFT_PORT_LOCAL_KEYS 4U
 #endif
 
-#if WEFT_CHECKS
+#if WEFT_GUARD == WEFT_GUARD_MPU
 #define WEFT_PORT_STACK_ALIGN WEFT_GUARD_SIZE
 #else
 #define WEFT_PORT_STACK_ALIGN 8U
 #endif
 
-/* The guard, the control block with the saved registers, the local slots, an exception frame, and
- * the frames of a call into the kernel. */
+#if WEFT_GUARD == WEFT_GUARD_MPU || WEFT_GUARD == WEFT_GUARD_CANARY
+#define WEFT_PORT_GUARD_BYTES WEFT_GUARD_SIZE
+#else
+#define WEFT_PORT_GUARD_BYTES 8U /* what alignment may cost */
+#endif
+
+/* An exception frame, and with an FPU all 32 of its registers. */
+#ifdef __ARM_FP
+#define WEFT_PORT_SAVED_BYTES (36U + 136U)
+#else
+#define WEFT_PORT_SAVED_BYTES 36U
+#endif
+
+/* The frames of a call into the kernel. */
+#ifdef __OPTIMIZE__
+#define WEFT_PORT_CALL_BYTES 212U
+#else
+#define WEFT_PORT_CALL_BYTES 900U
+#endif
+
+/* With the control block and the local slots. */
 #define WEFT_PORT_STACK_OVERHEAD                                                                   \
-    (WEFT_PORT_STACK_ALIGN + 120U + 4U * WEFT_PORT_LOCAL_KEYS + 36U + 212U)
+    (WEFT_PORT_GUARD_BYTES + 120U + 4U * WEFT_PORT_LOCAL_KEYS + WEFT_PORT_SAVED_BYTES +            \
+     WEFT_PORT_CALL_BYTES)
 
 #endif

@@ -1,0 +1,6 @@
+MEMORY
+{
+    FLASH (rx) : ORIGIN = 0x10000000, LENGTH = 4M
+    RAM (rw) : ORIGIN = 0x38000000, LENGTH = 4M
+}
+board_stack_size = 64K;

@@ -1,0 +1,49 @@
+/* Private: what the core has, and the build options that follow. The assembler reads this too. */
+#ifndef WEFT_PRIVATE_PORT_OPTIONS_H
+#define WEFT_PRIVATE_PORT_OPTIONS_H
+
+#ifndef WEFT_CHECKS
+#define WEFT_CHECKS 1
+#endif
+
+/* ARMv7-M and ARMv8-M Mainline. The others have little more than 16-bit Thumb, and one mask. */
+#if __ARM_ARCH_ISA_THUMB >= 2
+#define WEFT_MAINLINE 1
+#else
+#define WEFT_MAINLINE 0
+#endif
+
+/* Whether the architecture allows an FPU. The compiler's float options do not decide, because a
+ * soft-float library links without complaint against a softfp application. */
+#if WEFT_MAINLINE && (defined(__ARM_ARCH_7EM__) || __ARM_ARCH >= 8)
+#define WEFT_FPU 1
+#else
+#define WEFT_FPU 0
+#endif
+
+/* Whether the guard is an MPU region. ARMv8-M has another kind of MPU, and needs none. */
+#ifndef WEFT_MPU
+#define WEFT_MPU (__ARM_ARCH == 7)
+#elif WEFT_MPU && __ARM_ARCH >= 8
+#error "WEFT_MPU is for ARMv6-M and ARMv7-M"
+#endif
+
+#define WEFT_GUARD_NONE 0
+#define WEFT_GUARD_CANARY 1
+#define WEFT_GUARD_MPU 2
+#define WEFT_GUARD_PSPLIM 3
+
+#if !WEFT_CHECKS
+#define WEFT_GUARD WEFT_GUARD_NONE
+#elif WEFT_MAINLINE && __ARM_ARCH >= 8
+#define WEFT_GUARD WEFT_GUARD_PSPLIM
+#elif WEFT_MPU
+#define WEFT_GUARD WEFT_GUARD_MPU
+#else
+#define WEFT_GUARD WEFT_GUARD_CANARY
+#endif
+
+#define WEFT_PASTE_(a, b) a##b
+#define WEFT_PASTE(a, b) WEFT_PASTE_(a, b)
+
+#endif
