@@ -1,0 +1,1 @@
+LINT_FLAGS += -Iexamples/vendor/Core/Inc
