@@ -34,7 +34,9 @@ help: ## this list
 	@echo 'make [PORT=linux|sim | BOARD=name] [APP=file.c] goal'
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile mk/*.mk | sort -u | expand -t 14 | sed 's/^/  /'
 	@echo 'Boards: $(patsubst boards/%/board.mk,%,$(wildcard boards/*/board.mk))'
-	@echo 'Variants: SWITCH=call CHECKS=0 SANITIZE=address|thread|undefined OPT=-Os BUILD=dir V=1'
+	@echo 'Variants: CHECKS=0 INSIGHT=1 OPT=-Os CC=clang BUILD=dir V=1'
+	@echo '  on a host: SANITIZE=address|thread|undefined VALGRIND=1'
+	@echo '  on a board: SWITCH=call LIBC=nano FLOAT=soft|softfp|hard'
 
 clean: ## remove everything that was built
 	rm -rf $(BUILD)

@@ -67,6 +67,7 @@ static void *supervisor(void *status)
     }
     weft_timer_t reporter = WEFT_TIMER_INIT(report, NULL);
     weft_timer_start(&reporter, REPORT_PERIOD, true);
+    weft_sleep(SAMPLE_PERIOD / 2); /* so that no sample is due together with a report */
     board_timer_start(SAMPLE_PERIOD, sensor_interrupt);
 
     while (weft_sem_take(&heartbeat, weft_after(PATIENCE)) == 0) {

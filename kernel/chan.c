@@ -2,55 +2,14 @@
 
 #include <string.h>
 
-/* A word, and four of them, that may stand for any type at any address the port allows. */
-struct __attribute__((may_alias)) word {
-    uint32_t bits;
-};
-struct __attribute__((may_alias)) quad {
-    uint32_t bits[4];
-};
-
-/* Most items are a few aligned words, for which a call to memcpy costs more than the copy. */
-WEFT_HOT void copy(void *to, const void *from, size_t size)
+static bool is_closed(const weft_chan_t *chan)
 {
-    if (!WEFT_FOR_SPEED || ((uintptr_t)to | (uintptr_t)from | size) % sizeof(struct word) != 0 ||
-        size > 8 * sizeof(struct quad)) {
-        memcpy(to, from, size);
-        return;
-    }
-    char *out = to;
-    const char *in = from;
-    for (; size >= sizeof(struct quad); size -= sizeof(struct quad)) {
-        *(struct quad *)(void *)out = *(const struct quad *)(const void *)in;
-        out += sizeof(struct quad);
-        in += sizeof(struct quad);
-    }
-    for (; size != 0; size -= sizeof(struct word)) {
-        *(struct word *)(void *)out = *(const struct word *)(const void *)in;
-        out += sizeof(struct word);
-        in += sizeof(struct word);
-    }
+    return chan->open_size_ == 0;
 }
 
-/* Returns the slot at `*at`, and moves that on. */
-WEFT_INLINE char *advance(const weft_chan_t *chan, size_t *at)
+static bool has_room(const weft_chan_t *chan)
 {
-    size_t here = *at;
-    size_t next = here + chan->item_size_;
-    *at = next != chan->size_ ? next : 0;
-    return chan->buffer_ + here;
-}
-
-WEFT_HOT void put(weft_chan_t *chan, const void *item)
-{
-    chan->used_ += chan->item_size_;
-    copy(advance(chan, &chan->write_at_), item, chan->item_size_);
-}
-
-WEFT_HOT void get(weft_chan_t *chan, void *item)
-{
-    chan->used_ -= chan->item_size_;
-    copy(item, advance(chan, &chan->read_at_), chan->item_size_);
+    return chan->used_ != chan->size_ && !is_closed(chan);
 }
 
 static bool waits(const weft_chan_t *chan, uint8_t kind)
@@ -58,37 +17,94 @@ static bool waits(const weft_chan_t *chan, uint8_t kind)
     return chan->queue_.first != NULL && chan->queue_.kind == kind;
 }
 
-static struct weft_waiter *claim(weft_chan_t *chan, weft_key_t key, uint8_t kind)
+static void put(weft_chan_t *chan, const void *item)
 {
-    if (!waits(chan, kind)) {
-        return NULL;
-    }
-    struct weft_waiter *first = chan->queue_.first;
-    return weft_waitq_claim_lone(&chan->queue_, first) != NULL
-               ? first
-               : weft_waitq_claim(&chan->queue_, key);
+    memcpy(weft_chan_push(chan, chan->item_size_), item, chan->item_size_);
 }
 
-/* Passes an item to or from a claimed fiber. Both ends are private, so the lock goes first. */
-static int meet(const weft_chan_t *chan, weft_key_t key, struct weft_fiber *partner, void *to,
-                const void *from)
+/* Gives the room in the buffer to waiting senders. An ISR that comes during a pause sees that they
+ * wait and leaves the room alone, or makes more and carries on. */
+static void refill(weft_chan_t *chan, weft_key_t key)
 {
-    size_t size = chan->item_size_;
+    struct weft_fiber *claimed = NULL;
+    for (;;) {
+        weft_port_pause(key);
+        struct weft_waiter *sender = chan->queue_.first;
+        if (sender == NULL || !has_room(chan)) {
+            break;
+        }
+        if (weft_waitq_pick(&chan->queue_, sender)) {
+            put(chan, sender->data);
+            weft_port_pause(key);
+            weft_chain_append(&claimed, sender->fiber);
+        }
+    }
+    weft_wake_chain(key, claimed, 0);
+}
+
+/* Moves an item through the buffer if it can, and then releases the lock. */
+WEFT_HOT bool use_buffer(weft_chan_t *chan, weft_key_t key, void *item, uint8_t kind)
+{
+    if (kind == WEFT_WAIT_SEND) {
+        if (chan->queue_.first != NULL || !has_room(chan)) {
+            return false;
+        }
+        put(chan, item);
+    } else {
+        if (chan->used_ == 0) {
+            return false;
+        }
+        memcpy(item, weft_chan_pop(chan, chan->item_size_), chan->item_size_);
+        if (chan->queue_.first != NULL) {
+            refill(chan, key);
+            return true;
+        }
+    }
     weft_port_unlock(key);
-    copy(to, from, size);
-    weft_wake(partner, 0);
+    return true;
+}
+
+/* A send or a receive, as `kind` says. */
+WEFT_HOT int transfer(weft_chan_t *chan, void *item, uint64_t deadline, uint8_t kind)
+{
+    if (weft_deadline_misplaced(weft_at(deadline))) {
+        return -EPERM;
+    }
+    if (WEFT_CHECKS && WEFT_UNLIKELY(chan == NULL || item == NULL)) {
+        return -EINVAL;
+    }
+    bool sending = kind == WEFT_WAIT_SEND;
+    size_t size = chan->item_size_;
+    weft_key_t key = weft_port_lock(&chan->queue_.lock);
+    while (!use_buffer(chan, key, item, kind)) {
+        struct weft_waiter *partner = chan->queue_.first;
+        if (is_closed(chan)) {
+            weft_port_unlock(key);
+            return -EPIPE;
+        }
+        if (partner == NULL || chan->queue_.kind == kind) {
+            chan->queue_.kind = kind;
+            return weft_wait(&chan->queue_, key, weft_at(deadline), item);
+        }
+        if (weft_waitq_pick(&chan->queue_, partner)) {
+            weft_port_unlock(key); /* both ends are private now */
+            memcpy(sending ? partner->data : item, sending ? item : partner->data, size);
+            weft_wake(partner->fiber, 0);
+            break;
+        }
+        weft_port_pause(key);
+    }
     return 0;
 }
 
-static int wait_as(weft_chan_t *chan, weft_key_t key, uint8_t kind, void *item,
-                   weft_deadline_t deadline)
+int weft_chan_send_any(weft_chan_t *chan, const void *item, uint64_t deadline)
 {
-    if (chan->closed_) {
-        weft_port_unlock(key);
-        return -EPIPE;
-    }
-    chan->queue_.kind = kind; /* the other side's waiters are all gone */
-    return weft_wait(&chan->queue_, key, deadline, item);
+    return transfer(chan, (void *)item, deadline, WEFT_WAIT_SEND);
+}
+
+int weft_chan_recv_any(weft_chan_t *chan, void *item, uint64_t deadline)
+{
+    return transfer(chan, item, deadline, WEFT_WAIT_RECV);
 }
 
 int weft_chan_init(weft_chan_t *chan, void *buffer, size_t item_size, size_t capacity)
@@ -102,98 +118,10 @@ int weft_chan_init(weft_chan_t *chan, void *buffer, size_t item_size, size_t cap
     return 0;
 }
 
-static WEFT_NOINLINE int send_with_care(weft_chan_t *chan, const void *item,
-                                        weft_deadline_t deadline, weft_key_t key)
-{
-    struct weft_waiter *receiver = chan->closed_ ? NULL : claim(chan, key, WEFT_WAIT_RECV);
-    if (receiver != NULL) {
-        return meet(chan, key, receiver->fiber, receiver->data, item);
-    }
-    if (chan->queue_.first == NULL && chan->used_ < chan->limit_) {
-        put(chan, item);
-        weft_port_unlock(key);
-        return 0;
-    }
-    return wait_as(chan, key, WEFT_WAIT_SEND, (void *)item, deadline);
-}
-
-int weft_chan_send(weft_chan_t *chan, const void *item, weft_deadline_t deadline)
-{
-    if (weft_deadline_misplaced(deadline)) {
-        return -EPERM;
-    }
-    if (WEFT_CHECKS && WEFT_UNLIKELY(chan == NULL || item == NULL)) {
-        return -EINVAL;
-    }
-    weft_key_t key = weft_port_lock(&chan->queue_.lock);
-    if (!WEFT_FOR_SPEED || chan->queue_.first != NULL || chan->used_ >= chan->limit_) {
-        return send_with_care(chan, item, deadline, key);
-    }
-    put(chan, item);
-    weft_port_unlock(key);
-    return 0;
-}
-
-/* Gives the room in the buffer to waiting senders. An ISR that comes during a pause sees that they
- * wait and leaves the room alone, or makes more and carries on. */
-static void refill(weft_chan_t *chan, weft_key_t key)
-{
-    struct weft_fiber *claimed = NULL;
-    for (;;) {
-        weft_port_pause(key);
-        struct weft_waiter *sender = chan->queue_.first;
-        if (sender == NULL || chan->used_ >= chan->limit_) {
-            break;
-        }
-        if (weft_waitq_pick(&chan->queue_, sender)) {
-            put(chan, sender->data);
-            weft_port_pause(key);
-            weft_chain_append(&claimed, sender->fiber);
-        }
-    }
-    weft_wake_chain(key, claimed, 0);
-}
-
-static WEFT_NOINLINE int recv_with_care(weft_chan_t *chan, void *item, weft_deadline_t deadline,
-                                        weft_key_t key)
-{
-    while (chan->used_ == 0) {
-        if (chan->closed_ || !waits(chan, WEFT_WAIT_SEND)) {
-            return wait_as(chan, key, WEFT_WAIT_RECV, item, deadline);
-        }
-        struct weft_waiter *sender = chan->queue_.first;
-        if (weft_waitq_pick(&chan->queue_, sender)) {
-            return meet(chan, key, sender->fiber, item, sender->data);
-        }
-        weft_port_pause(key);
-    }
-    get(chan, item);
-    refill(chan, key);
-    return 0;
-}
-
-int weft_chan_recv(weft_chan_t *chan, void *item, weft_deadline_t deadline)
-{
-    if (weft_deadline_misplaced(deadline)) {
-        return -EPERM;
-    }
-    if (WEFT_CHECKS && WEFT_UNLIKELY(chan == NULL || item == NULL)) {
-        return -EINVAL;
-    }
-    weft_key_t key = weft_port_lock(&chan->queue_.lock);
-    if (!WEFT_FOR_SPEED || chan->queue_.first != NULL || chan->used_ == 0) {
-        return recv_with_care(chan, item, deadline, key);
-    }
-    get(chan, item);
-    weft_port_unlock(key);
-    return 0;
-}
-
 void weft_chan_close(weft_chan_t *chan)
 {
     weft_key_t key = weft_port_lock(&chan->queue_.lock);
-    chan->closed_ = true;
-    chan->limit_ = 0;
+    chan->open_size_ = 0;
     weft_waitq_wake_all(&chan->queue_, key, -EPIPE);
 }
 
@@ -218,7 +146,7 @@ static int probe(const weft_case_t *choice)
         bool meets_itself = chan->size_ == 0 && chan->queue_.first->fiber == choice->waiter_.fiber;
         return meets_itself ? -EINVAL : 1;
     }
-    return chan->closed_ || (sending ? chan->used_ < chan->limit_ : chan->used_ != 0);
+    return is_closed(chan) || (sending ? has_room(chan) : chan->used_ != 0);
 }
 
 static int try_send(weft_case_t *choice)

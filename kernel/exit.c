@@ -78,7 +78,7 @@ void weft_exit(void *result)
     if (WEFT_FOR_SPEED && !WEFT_PORT_MANY_VCPUS && (self->traits & WEFT_TRAIT_HOOKED) == 0 &&
         weft_vcpu_is_calm(vcpu)) {
         /* With one vCPU and no timer to run, nobody can spawn on this stack before the switch. */
-        weft_ready_behead(vcpu, self);
+        weft_ready_remove(vcpu, self);
         finish(self);
         weft_switch(vcpu, self, weft_ready_first(vcpu));
     } else {
@@ -129,6 +129,10 @@ WEFT_HOT int join(weft_fiber_t handle, void **result, weft_deadline_t deadline)
         return is_self ? -EDEADLK : -EINVAL;
     }
     if ((fiber->status & WEFT_STATUS_DONE) == 0) {
+        if (deadline.private_ == 0) {
+            weft_port_unlock(key);
+            return -ETIMEDOUT;
+        }
         weft_sem_t ended;
         ended.floor_ = 0;
         ended.level_ = 0;

@@ -120,6 +120,7 @@ WEFT_INLINE void weft_fiber_enter(struct weft_vcpu *vcpu, struct weft_fiber *fib
     if (next != NULL) {
         next->link = &block->next;
     }
+    __atomic_signal_fence(__ATOMIC_RELEASE); /* an ISR may walk the list */
     vcpu->blocks = block;
 #endif
     weft_port_fiber_enter(vcpu, fiber);

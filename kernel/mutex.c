@@ -26,11 +26,11 @@ static void refresh_owner(weft_mutex_t *mutex)
 }
 
 /* Under the mutex's lock. Goes by the base rank, since an inherited one may be about to go. */
-static bool may_need_a_boost(const struct weft_fiber *owner, const struct weft_fiber *self)
+static bool may_need_a_boost(const struct weft_fiber *owner, const struct weft_fiber *waiter)
 {
     weft_key_t key;
     weft_fiber_lock_inner(owner, &key);
-    bool lower = (owner->status & WEFT_STATUS_RANK) < self->rank;
+    bool lower = (owner->status & WEFT_STATUS_RANK) < WEFT_PEEK(waiter->rank);
     weft_port_unlock_among_fibers(key);
     return lower;
 }
@@ -118,6 +118,12 @@ uint32_t weft_mutex_release(weft_mutex_t *mutex, struct weft_fiber *self, weft_m
     if (heir != NULL) {
         /* At once, so that it inherits from those who come before it runs. */
         weft_mutex_own_(mutex, heir);
+        /* Another vCPU may have lowered it just now, and seen neither its wait nor this mutex. */
+        const struct weft_waiter *next = mutex->queue_.first;
+        if (next != NULL && weft_port_vcpu_of(heir) != weft_port_vcpu() &&
+            may_need_a_boost(heir, next->fiber)) {
+            weft_priority_find_owner(mutex);
+        }
     }
     weft_port_unlock(key);
     if (heir != NULL) {

@@ -13,12 +13,12 @@ WEFT_INLINE struct weft_vcpu *weft_port_vcpu(void)
 
 WEFT_INLINE weft_key_t weft_port_lock_vcpu(struct weft_vcpu *vcpu)
 {
-    return weft_port_lock(&vcpu->lock);
+    return weft_port_lock(&vcpu->head.lock);
 }
 
 WEFT_INLINE weft_key_t weft_port_lock_vcpu_inner(struct weft_vcpu *vcpu)
 {
-    return weft_port_lock_among_fibers(&vcpu->lock);
+    return weft_port_lock_among_fibers(&vcpu->head.lock);
 }
 
 WEFT_INLINE void weft_port_lock_prefer(weft_lock_t *lock)
@@ -69,7 +69,7 @@ WEFT_INLINE void weft_port_kick(struct weft_vcpu *vcpu)
 
 WEFT_INLINE void weft_port_calm(struct weft_vcpu *vcpu)
 {
-    __atomic_store_n(&vcpu->calm, 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&vcpu->head.calm, 1, __ATOMIC_RELAXED);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 

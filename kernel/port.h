@@ -12,7 +12,7 @@
  *                                WEFT_PORT_LOCAL_KEYS
  * "port_types.h"                 weft_port_fiber_t, WEFT_PORT_STACK_MINIMUM,
  *                                WEFT_PORT_STACK_RESERVE, WEFT_PORT_FRAME_ALIGN,
- *                                WEFT_PORT_BLOCK_ALIGN, WEFT_PORT_CLOCK_ROUNDING
+ *                                WEFT_PORT_BLOCK_ALIGN
  *
  * and "port_inline.h", which defines the functions declared WEFT_INLINE below. */
 #ifndef WEFT_PORT_H

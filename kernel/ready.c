@@ -9,8 +9,12 @@ void weft_ready_add_compact(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 
 void weft_ready_remove(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
+    if (fiber->next == fiber) {
+        weft_ready_unlink_lone(vcpu, fiber);
+        return;
+    }
     struct weft_fiber *head = *fiber->ring;
-    weft_ready_behead(vcpu, fiber);
+    weft_ring_behead(fiber->ring, fiber->prev, fiber->next);
     if (head != fiber) {
         *fiber->ring = head;
     }

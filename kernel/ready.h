@@ -4,16 +4,13 @@
 
 #include "port.h"
 
-/* Appends `fiber` to its ring. Returns whether it outranks every other ready fiber. */
+/* Appends `fiber` to its ring. Returns whether it outranks the running fiber, which it cannot
+ * if the queue was empty: the next context is then still to be chosen. */
 WEFT_INLINE bool weft_ready_link(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
     struct weft_fiber *head = *fiber->ring;
     if (WEFT_LIKELY(head != NULL)) {
-        struct weft_fiber *tail = head->prev;
-        fiber->next = head;
-        fiber->prev = tail;
-        tail->next = fiber;
-        head->prev = fiber;
+        weft_ring_append(head, fiber);
         return false;
     }
     fiber->next = fiber;
@@ -22,34 +19,26 @@ WEFT_INLINE bool weft_ready_link(struct weft_vcpu *vcpu, struct weft_fiber *fibe
     uint32_t bit = 1U << fiber->rank;
     uint32_t others = vcpu->ranks;
     vcpu->ranks = others | bit;
-    return bit > others;
+    return others != 0 && bit > others;
 }
 
-/* Takes the head out of its ring. Returns the new head, or NULL. */
-WEFT_INLINE struct weft_fiber *weft_ready_behead(struct weft_vcpu *vcpu, struct weft_fiber *head)
+/* Takes out a fiber that is alone in its ring. */
+WEFT_INLINE void weft_ready_unlink_lone(struct weft_vcpu *vcpu, const struct weft_fiber *fiber)
 {
-    struct weft_fiber *next = head->next;
-    struct weft_fiber *prev = head->prev;
-    struct weft_fiber **ring = head->ring;
-    if (WEFT_UNLIKELY(next == head)) {
-        *ring = NULL;
-        vcpu->ranks &= ~(1U << head->rank);
-        return NULL;
-    }
-    next->prev = prev;
-    prev->next = next;
-    *ring = next;
-    if (next == NULL) {
-        __builtin_unreachable();
-    }
-    return next;
+    *fiber->ring = NULL;
+    vcpu->ranks &= ~(1U << fiber->rank);
+}
+
+/* The fiber to run next, given that one is ready. */
+WEFT_INLINE struct weft_fiber *weft_ready_first_fiber(const struct weft_vcpu *vcpu)
+{
+    return vcpu->ready[31 - __builtin_clz(vcpu->ranks)];
 }
 
 /* The context to run next: the idle one if no fiber is ready. */
 WEFT_INLINE struct weft_fiber *weft_ready_first(const struct weft_vcpu *vcpu)
 {
-    uint32_t ranks = vcpu->ranks;
-    return ranks != 0 ? vcpu->ready[31 - __builtin_clz(ranks)] : vcpu->idle;
+    return vcpu->ranks != 0 ? weft_ready_first_fiber(vcpu) : vcpu->idle;
 }
 
 void weft_ready_add_compact(struct weft_vcpu *vcpu, struct weft_fiber *fiber);

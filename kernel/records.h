@@ -2,6 +2,7 @@
 #ifndef WEFT_RECORDS_H
 #define WEFT_RECORDS_H
 
+#include "insight_records.h"
 #include "port_types.h"
 #include <weft/fiber.h>
 #include <weft/private/block.h>
@@ -21,7 +22,7 @@
 
 /* Each vCPU lists its fibers and their timeouts, for migration, debuggers and the fiber table. */
 #ifndef WEFT_REGISTRY
-#define WEFT_REGISTRY (WEFT_CHECKS || WEFT_PORT_MANY_VCPUS)
+#define WEFT_REGISTRY (WEFT_CHECKS || WEFT_INSIGHT || WEFT_PORT_MANY_VCPUS)
 #endif
 
 #define WEFT_CONTAINER(pointer, type, member)                                                      \
@@ -37,6 +38,9 @@ struct weft_block {
     struct weft_block **link;
     struct weft_timeout *timeout;
 #endif
+#if WEFT_INSIGHT
+    struct weft_usage usage;
+#endif
 };
 
 /* Work that a fiber has the idle context do, because it must not run on the fiber's own stack. */
@@ -49,9 +53,6 @@ struct weft_errand {
 /* Only code on a vCPU touches its fields, apart from those that say otherwise. */
 struct weft_vcpu {
     struct weft_vcpu_head head;
-    /* 1 promises that the next fiber is the next in the current one's ring. Anyone clears it to get
-     * the vCPU's attention. It is 0 outside weft_run, which keeps misuse off the fast paths. */
-    uint32_t calm;
     /* A ring of ready fibers for each rank. The running fiber stays at the head of its own. */
     struct weft_fiber *ready[WEFT_RANKS];
     uint32_t ranks; /* a bit for each ring that has a fiber */
@@ -61,13 +62,21 @@ struct weft_vcpu {
     uint64_t armed; /* the deadline last given to the port; never later than the first timeout */
     uint32_t arrivals;
     uint32_t dice; /* anyone, relaxed */
-    weft_lock_t lock;
-    bool alarm;                 /* anyone sets it, before clearing calm */
+    union {
+        struct {
+            bool alarm;  /* anyone sets it, before clearing calm */
+            bool probed; /* the hog detector sets it, before the alarm */
+        };
+        uint16_t alarm_and_probe; /* so that one store answers both */
+    };
     struct weft_fiber *standby; /* lock; the tail of a ring of fibers woken from outside */
     size_t live;                /* lock */
     uintptr_t id;               /* lock; 0 once it takes no more fibers */
 #if WEFT_REGISTRY
-    struct weft_block *blocks; /* lock */
+    struct weft_block *blocks; /* lock; one whose fiber.self is NULL is the bookmark of a walk */
+#endif
+#if WEFT_INSIGHT
+    struct weft_turn turn;
 #endif
 };
 
@@ -80,13 +89,14 @@ WEFT_INLINE void weft_vcpu_stir(struct weft_vcpu *vcpu)
 {
     /* Pairs with weft_port_calm. An ISR needs only the compiler to keep the order. */
     __atomic_signal_fence(__ATOMIC_RELEASE);
-    __atomic_store_n(&vcpu->calm, 0, WEFT_PORT_MANY_VCPUS ? __ATOMIC_RELEASE : __ATOMIC_RELAXED);
+    __atomic_store_n(&vcpu->head.calm, 0,
+                     WEFT_PORT_MANY_VCPUS ? __ATOMIC_RELEASE : __ATOMIC_RELAXED);
 }
 
 /* Relaxed: a stale 1 is seen through at the next switch, and the idle path has its own fence. */
 WEFT_INLINE bool weft_vcpu_is_calm(const struct weft_vcpu *vcpu)
 {
-    return __atomic_load_n(&vcpu->calm, __ATOMIC_RELAXED) != 0;
+    return __atomic_load_n(&vcpu->head.calm, __ATOMIC_RELAXED) != 0;
 }
 
 /* Anywhere. Makes the vCPU read the clock at its next switch. */

@@ -17,7 +17,7 @@ int weft_sem_init_max(weft_sem_t *sem, uint32_t count, uint32_t max)
 }
 
 /* The permits go in first, so an ISR that comes during a pause finds them and carries on. */
-static WEFT_NOINLINE int give(weft_sem_t *sem, weft_key_t key, uint32_t count)
+int weft_sem_give_locked_(weft_sem_t *sem, weft_key_t key, uint32_t count)
 {
     struct weft_fiber *claimed = NULL;
     for (;;) {
@@ -41,19 +41,9 @@ static WEFT_NOINLINE int give(weft_sem_t *sem, weft_key_t key, uint32_t count)
     return count == 0 ? 0 : -EOVERFLOW;
 }
 
-int weft_sem_give_locked_(weft_sem_t *sem, weft_key_t key, struct weft_waiter *first)
-{
-    struct weft_fiber *fiber = first != NULL ? weft_waitq_claim_lone(&sem->queue_, first) : NULL;
-    if (WEFT_UNLIKELY(fiber == NULL)) {
-        return give(sem, key, 1);
-    }
-    weft_port_unlock(key);
-    return weft_wake_inline(fiber, 0);
-}
-
 int weft_sem_give_many(weft_sem_t *sem, uint32_t count)
 {
-    return give(sem, weft_port_lock(&sem->queue_.lock), count);
+    return weft_sem_give_locked_(sem, weft_port_lock(&sem->queue_.lock), count);
 }
 
 uint32_t weft_sem_count(weft_sem_t *sem)

@@ -6,17 +6,6 @@ uint64_t weft_now(void)
     return weft_port_now();
 }
 
-weft_deadline_t weft_after(uint64_t us)
-{
-    if (WEFT_UNLIKELY(us == 0)) {
-        return WEFT_NO_WAIT;
-    }
-    /* The clock rounds down, and a wait must not end early. */
-    uint64_t from = (WEFT_FOR_SPEED ? weft_port_now() : weft_now()) + WEFT_PORT_CLOCK_ROUNDING;
-    uint64_t deadline;
-    return __builtin_add_overflow(from, us, &deadline) ? WEFT_FOREVER : weft_at(deadline);
-}
-
 int weft_sleep_until(weft_deadline_t deadline)
 {
     if (WEFT_CHECKS && !weft_vcpu_can_switch(weft_port_vcpu())) {

@@ -32,9 +32,12 @@ WEFT_HOT void weft_timeouts_add(struct weft_vcpu *vcpu, struct weft_timeout *tim
 {
     struct weft_timeout *root = vcpu->timeouts;
     timeout->child = NULL;
-    timeout->order = weft_port_timeout_order(vcpu->arrivals++);
+    uint32_t arrival = vcpu->arrivals++;
+    timeout->order = weft_port_timeout_order(arrival);
     if (root != NULL) {
-        if (!weft_timeout_precedes(timeout, root)) {
+        /* Unless the port shuffles them, a newcomer loses a tie. */
+        if (WEFT_LIKELY(timeout->order == arrival ? timeout->deadline >= root->deadline
+                                                  : !weft_timeout_precedes(timeout, root))) {
             weft_timeout_push(&root->child, timeout);
             return;
         }

@@ -35,6 +35,11 @@ static void arm(weft_timer_t *timer, uint64_t deadline)
     weft_timeouts_add(weft_port_vcpu(), &timer->timeout_);
 }
 
+static void arm_after(weft_timer_t *timer, uint64_t us)
+{
+    arm(timer, weft_after(us).private_);
+}
+
 static void disarm(weft_timer_t *timer)
 {
     if (is_armed(timer)) {
@@ -92,8 +97,13 @@ static void call(struct weft_timer_runner *runner)
     uint64_t delay = timer->fn_(timer->arg_);
     weft_observe_timer(timer, false);
     runner->calling = false;
-    if (!runner->overruled && (delay != 0 || timer->repeating_)) {
-        arm(timer, delay != 0 ? weft_after(delay).private_ : next_period(timer));
+    if (runner->overruled) {
+        return;
+    }
+    if (delay != 0) {
+        arm_after(timer, delay);
+    } else if (timer->repeating_) {
+        arm(timer, next_period(timer));
     }
 }
 
@@ -171,14 +181,33 @@ static int hire_fiber(weft_timer_t *timer)
     return error;
 }
 
-static int check_caller(const weft_timer_t *timer)
+/* 1 if the timer is the caller's vCPU's, 0 if it is idle and nobody's, or an error. */
+static int is_mine(const weft_timer_t *timer)
 {
     const struct weft_vcpu *vcpu = weft_vcpu_here();
     if (timer == NULL) {
         return -EINVAL;
     }
     const struct weft_vcpu *owner = WEFT_PEEK(timer->owner_);
-    return vcpu == NULL || (owner != NULL && owner != vcpu) ? -EPERM : 0;
+    return vcpu == NULL || (owner != NULL && owner != vcpu) ? -EPERM : owner != NULL;
+}
+
+/* Makes the timer the caller's vCPU's, unless it is another's. */
+static int take_charge(weft_timer_t *timer)
+{
+    int mine = is_mine(timer);
+    if (mine != 0) {
+        return mine < 0 ? mine : 0;
+    }
+    if (!WEFT_PORT_MANY_VCPUS) {
+        timer->owner_ = weft_port_vcpu();
+        return 0;
+    }
+    /* Acquires what the last owner released in part. */
+    struct weft_vcpu *none = NULL;
+    bool won = __atomic_compare_exchange_n(&timer->owner_, &none, weft_port_vcpu(), false,
+                                           __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+    return won ? 0 : -EPERM;
 }
 
 void weft_timer_init(weft_timer_t *timer, weft_timer_fn_t fn, void *arg,
@@ -195,54 +224,55 @@ void weft_timer_init(weft_timer_t *timer, weft_timer_fn_t fn, void *arg,
 
 int weft_timer_start(weft_timer_t *timer, uint64_t us, bool repeating)
 {
-    int error = check_caller(timer);
+    int error = take_charge(timer);
     if (error != 0) {
         return error;
     }
     if (timer->fn_ == NULL || (repeating && us == 0)) {
-        return -EINVAL;
-    }
-    if (timer->runner_ != NULL) {
+        error = -EINVAL;
+    } else if (timer->runner_ != NULL) {
         error = timer->runner_->stopping ? -ECANCELED : 0;
     } else if (timer->has_fiber_) {
         error = hire_fiber(timer);
     }
     if (error == 0) {
-        WEFT_PUBLISH(timer->owner_, weft_port_vcpu());
         timer->period_ = us;
         timer->repeating_ = repeating;
         disarm(timer);
-        arm(timer, weft_after(us != 0 ? us : 1).private_);
+        arm_after(timer, us != 0 ? us : 1);
+    } else if (timer->runner_ == NULL) {
+        part(timer);
     }
     return error;
 }
 
 int weft_timer_reset(weft_timer_t *timer, uint64_t us)
 {
-    int error = check_caller(timer);
+    int error = take_charge(timer);
     return error != 0 ? error
                       : weft_timer_start(timer, us != 0 ? us : timer->period_, timer->repeating_);
 }
 
 int weft_timer_cancel(weft_timer_t *timer)
 {
-    int error = check_caller(timer);
-    if (error == 0) {
-        disarm(timer);
-        if (timer->runner_ != NULL) {
-            nudge(timer->runner_);
-        } else {
-            part(timer);
-        }
+    int mine = is_mine(timer);
+    if (mine <= 0) {
+        return mine;
     }
-    return error;
+    disarm(timer);
+    if (timer->runner_ != NULL) {
+        nudge(timer->runner_);
+    } else {
+        part(timer);
+    }
+    return 0;
 }
 
 int weft_timer_stop(weft_timer_t *timer)
 {
-    int error = check_caller(timer);
-    if (error != 0) {
-        return error;
+    int mine = is_mine(timer);
+    if (mine <= 0) {
+        return mine;
     }
     const struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_timer_runner *runner = timer->runner_;
@@ -255,7 +285,7 @@ int weft_timer_stop(weft_timer_t *timer)
     if (waits) {
         runner->stopping = true;
         wait_in(&runner->queue); /* until its stack is free too */
-    } else {
+    } else if (runner != NULL) {
         part(timer);
     }
     return 0;

@@ -36,10 +36,12 @@ void weft_vcpu_serve(struct weft_vcpu *vcpu)
 {
     /* First, so that whatever happens from here on clears it again. */
     weft_port_calm(vcpu);
+    /* Relaxed: that has acquired the stir which followed the alarm. An alarm that the store below
+     * wipes out is answered by the reading of the clock that comes next. */
     bool alarm = __atomic_load_n(&vcpu->alarm, __ATOMIC_RELAXED);
     drain(vcpu);
     if (WEFT_UNLIKELY(alarm)) {
-        __atomic_store_n(&vcpu->alarm, false, __ATOMIC_RELAXED);
+        __atomic_store_n(&vcpu->alarm_and_probe, 0, __ATOMIC_RELAXED);
         weft_timeouts_expire(vcpu);
     }
     weft_port_serve(vcpu, alarm);
@@ -50,8 +52,19 @@ int weft_vcpu_reschedule(struct weft_vcpu *vcpu, struct weft_fiber *self)
     if (!weft_vcpu_is_calm(vcpu)) {
         weft_vcpu_serve(vcpu);
     }
-    struct weft_fiber *next = weft_ready_first(vcpu);
-    return next == self ? self->result : weft_switch(vcpu, self, next);
+    return weft_switch(vcpu, self, weft_ready_first(vcpu));
+}
+
+int weft_switch_to(struct weft_fiber *from, struct weft_fiber *to)
+{
+    return weft_switch(weft_port_vcpu(), from, to);
+}
+
+int weft_switch_from_lone(struct weft_fiber *self)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    weft_ready_unlink_lone(vcpu, self);
+    return weft_switch(vcpu, self, weft_ready_first(vcpu));
 }
 
 /* With nothing left, stops taking fibers in the same step, so none can arrive unserved. */

@@ -30,7 +30,7 @@ WEFT_INLINE bool weft_vcpu_can_switch(const struct weft_vcpu *vcpu)
     return vcpu->head.current != NULL && !weft_port_cannot_switch();
 }
 
-/* Every switch away from a fiber comes through here. */
+/* The library's switch away from a fiber, which may also be to itself. */
 WEFT_INLINE int weft_switch(struct weft_vcpu *vcpu, struct weft_fiber *from, struct weft_fiber *to)
 {
     weft_observe_switch(vcpu, from, to);

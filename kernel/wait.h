@@ -27,6 +27,9 @@ WEFT_INLINE int weft_wait_suspend(struct weft_waiter *waiter, uint64_t deadline)
     return weft_wait_suspend_as(waiter, -ETIMEDOUT, deadline);
 }
 
+/* Takes the lock itself. Removes the waiter of a wait that has ended, if it is still linked. */
+void weft_wait_withdraw(struct weft_waiter *waiter);
+
 /* Weak: no interrupt is pending unless the program can send one. Takes the vCPU's lock itself, and
  * returns the result of a wait that an interrupt or shutdown forbids. */
 int weft_interrupt_deliver(struct weft_fiber *self) __attribute__((weak));
@@ -75,37 +78,6 @@ bool weft_waitq_pick(struct weft_waitq *queue, struct weft_waiter *waiter);
 /* Under the queue's lock. Picks the first waiter that can be claimed, or returns NULL. It may have
  * paused, so the caller reads the object's state afterwards. */
 struct weft_waiter *weft_waitq_claim(struct weft_waitq *queue, weft_key_t key);
-
-/* The short cut for the usual case, a lone waiter. Returns its fiber, or NULL with nothing done. */
-WEFT_INLINE struct weft_fiber *weft_waitq_claim_lone(struct weft_waitq *queue,
-                                                     struct weft_waiter *first)
-{
-    struct weft_waiter *next = first->next;
-    struct weft_fiber *fiber = first->fiber;
-    if (!WEFT_FOR_SPEED || WEFT_UNLIKELY(next != first || !weft_waiter_claim(first, fiber))) {
-        return NULL;
-    }
-    queue->first = NULL;
-    return fiber;
-}
-
-/* Anywhere, with no lock held. Makes a claimed fiber ready. It may be gone on return. */
-void weft_wake(struct weft_fiber *fiber, int result);
-
-/* Posts a claimed fiber whose result is set. Returns 0, for the tail of a fast path. */
-int weft_wake_from_outside(struct weft_fiber *fiber);
-
-WEFT_INLINE int weft_wake_inline(struct weft_fiber *fiber, int result)
-{
-    struct weft_vcpu *vcpu = weft_port_vcpu_of(fiber);
-    weft_observe_wake(fiber, result);
-    fiber->result = result;
-    if (!weft_vcpu_is_local(vcpu)) {
-        return weft_wake_from_outside(fiber);
-    }
-    weft_ready_add(vcpu, fiber);
-    return 0;
-}
 
 /* Releases the lock of `key`, and wakes with `result` the fibers that weft_chain_append has
  * collected in `claimed`, which may be NULL. */

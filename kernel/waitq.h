@@ -12,12 +12,6 @@ WEFT_INLINE void weft_waitq_init(struct weft_waitq *queue, uint8_t kind)
     queue->kind = kind;
 }
 
-WEFT_INLINE void weft_waitq_add_lone(struct weft_waitq *queue, struct weft_waiter *waiter)
-{
-    waiter->next = waiter;
-    queue->first = waiter;
-}
-
 /* Adds a waiter whose fiber and queue are set. It pauses only once the waiter can be woken. */
 void weft_waitq_add(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter);
 

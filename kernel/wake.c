@@ -22,15 +22,16 @@ struct weft_waiter *weft_waitq_claim(struct weft_waitq *queue, weft_key_t key)
     }
 }
 
-int weft_wake_from_outside(struct weft_fiber *fiber)
-{
-    weft_vcpu_post(weft_port_vcpu_of(fiber), fiber);
-    return 0;
-}
-
 void weft_wake(struct weft_fiber *fiber, int result)
 {
-    weft_wake_inline(fiber, result);
+    struct weft_vcpu *vcpu = weft_port_vcpu_of(fiber);
+    weft_observe_wake(fiber, result);
+    WEFT_PUBLISH(fiber->result, result); /* a fiber that is back from an errand reads it early */
+    if (weft_vcpu_is_local(vcpu)) {
+        weft_ready_add(vcpu, fiber);
+    } else {
+        weft_vcpu_post(vcpu, fiber);
+    }
 }
 
 void weft_wake_chain(weft_key_t key, struct weft_fiber *claimed, int result)

@@ -8,6 +8,11 @@ ifeq ($(filter 0 1,$(CHECKS)),)
 $(error CHECKS is 0 or 1)
 endif
 
+INSIGHT ?= 0
+ifeq ($(filter 0 1,$(INSIGHT)),)
+$(error INSIGHT is 0 or 1)
+endif
+
 Q := $(if $(V),,@)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef
 
@@ -16,7 +21,7 @@ PUBLIC_INCLUDES := $(addprefix -I,$(wildcard $(addsuffix /include,kernel $(PORT_
 PRIVATE_INCLUDES := $(addprefix -iquote ,kernel $(PORT_DIRS))
 SUPPORT_INCLUDES += -Iboards
 
-BASE_FLAGS := $(OPT) -g $(PORT_FLAGS) -DWEFT_CHECKS=$(CHECKS) $(PUBLIC_INCLUDES)
+BASE_FLAGS := $(OPT) -g $(PORT_FLAGS) -DWEFT_CHECKS=$(CHECKS) -DWEFT_INSIGHT=$(INSIGHT) $(PUBLIC_INCLUDES)
 OWN_FLAGS := -std=c11 $(BASE_FLAGS) $(OWN_DEFINES) $(WARNINGS) $(CFLAGS)
 LIB_FLAGS := $(OWN_FLAGS) $(PRIVATE_INCLUDES)
 PROGRAM_FLAGS := $(OWN_FLAGS) $(SUPPORT_INCLUDES) -iquote tests/harness

@@ -17,6 +17,7 @@
 #include <weft/events.h>
 #include <weft/fiber.h>
 #include <weft/group.h>
+#include <weft/inspect.h>
 #include <weft/local.h>
 #include <weft/mutex.h>
 #include <weft/panic.h>

@@ -21,13 +21,8 @@
 #define weft_cortex_m_leave_idle WEFT_PASTE(weft_cortex_m_leave_idle_pendsv_guard, WEFT_GUARD)
 #endif
 
-#define WEFT_FIBER_RESULT 8
+#define WEFT_FIBER_RESULT 20
 #define WEFT_FIBER_STACK_BASE 48
-
-/* The System Control Space, and offsets into it. */
-#define WEFT_SCS 0xE000E000
-#define WEFT_SCS_ICSR 0xD04
-#define WEFT_SCS_MPU_RBAR 0xD9C
 
 #define WEFT_CONTROL_NPRIV 1
 #define WEFT_CONTROL_SPSEL 2

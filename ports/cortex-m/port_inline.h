@@ -6,11 +6,11 @@
 #include "registers.h"
 
 #include <weft/cortex_m.h>
+#include <weft/private/port_switch.h>
 
 extern weft_stack_pool_t *weft_cortex_m_default_pool;
 extern uintptr_t weft_cortex_m_ids;
 
-int weft_cortex_m_switch(struct weft_fiber *from, struct weft_fiber *to, struct weft_vcpu *vcpu);
 void weft_cortex_m_leave_idle(struct weft_fiber *from, struct weft_fiber *to,
                               struct weft_vcpu *vcpu);
 void weft_cortex_m_start(void);
@@ -24,17 +24,9 @@ WEFT_INLINE bool weft_port_in_isr(void)
     return weft_cortex_m_ipsr() != 0;
 }
 
-/* Either of the other two masks would keep PendSV out as well. */
 WEFT_INLINE bool weft_port_was_masked(weft_key_t key)
 {
-#if WEFT_MAINLINE
-    uint32_t mask;
-    uint32_t other;
-    __asm__ volatile("mrs %0, basepri\n\tmrs %1, faultmask" : "=r"(mask), "=r"(other));
-    return (key | mask | other) != 0;
-#else
-    return key != 0;
-#endif
+    return weft_port_masks_before(key) != 0;
 }
 
 WEFT_INLINE bool weft_port_cannot_switch(void)
@@ -67,12 +59,6 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
     weft_block_of(fiber)->port.sp = frame;
 }
 
-WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from,
-                                 struct weft_fiber *to)
-{
-    return weft_cortex_m_switch(from, to, vcpu);
-}
-
 #else
 
 WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
@@ -84,29 +70,6 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
     frame->pc = (uintptr_t)entry & ~1U;
     frame->xpsr = 1U << 24U; /* Thumb */
     weft_block_of(fiber)->port.sp = frame;
-}
-
-#if WEFT_MAINLINE
-#define WEFT_ANY_REGISTER "r"
-#else
-#define WEFT_ANY_REGISTER "l"
-#endif
-
-/* The barriers make sure that PendSV has been taken before the next instruction. */
-WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from,
-                                 struct weft_fiber *to)
-{
-    register struct weft_fiber *r0 __asm__("r0") = from;
-    register struct weft_fiber *r1 __asm__("r1") = to;
-    register struct weft_vcpu *r2 __asm__("r2") = vcpu;
-    enum { OFFSET = WEFT_MAINLINE ? WEFT_SCS_ICSR : 0 }; /* 16-bit Thumb cannot reach so far */
-    register uint32_t r3 __asm__("r3") = WEFT_SCS + WEFT_SCS_ICSR - OFFSET;
-    __asm__ volatile("str %4, [%3, %5]\n\tdsb\n\tisb"
-                     :
-                     : "r"(r0), "r"(r1), "r"(r2), "r"(r3), WEFT_ANY_REGISTER(WEFT_ICSR_PENDSVSET),
-                       "i"(OFFSET)
-                     : "memory");
-    return from->result;
 }
 
 #endif

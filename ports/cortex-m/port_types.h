@@ -11,7 +11,6 @@
 #include <weft/private/layout.h>
 #include <weft/private/port_stack.h>
 
-#define WEFT_PORT_CLOCK_ROUNDING 1U
 #define WEFT_PORT_FRAME_ALIGN 8U
 #define WEFT_PORT_BLOCK_ALIGN 8U
 #define WEFT_PORT_STACK_RESERVE 96

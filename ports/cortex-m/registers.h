@@ -5,6 +5,7 @@
 #include "layout.h"
 
 #include <weft/private/base.h>
+#include <weft/private/port_context.h>
 
 #define WEFT_SCS_WORD(offset) (*(volatile uint32_t *)(WEFT_SCS + (offset)))
 
@@ -16,7 +17,6 @@
 
 #define WEFT_ICSR WEFT_SCS_WORD(WEFT_SCS_ICSR)
 #define WEFT_ICSR_PENDSTSET (1U << 26U)
-#define WEFT_ICSR_PENDSVSET (1U << 28U)
 #define WEFT_VTOR WEFT_SCS_WORD(0xD08U) /* reads as 0 where the table cannot move */
 #define WEFT_SHPR3 WEFT_SCS_WORD(0xD20U)
 #define WEFT_SHPR3_PENDSV_LOWEST (0xFFU << 16U)
@@ -56,13 +56,6 @@ struct weft_exception_frame {
     void *r0;
     uint32_t r1, r2, r3, r12, lr, pc, xpsr;
 };
-
-WEFT_INLINE uint32_t weft_cortex_m_ipsr(void)
-{
-    uint32_t ipsr;
-    __asm__("mrs %0, ipsr" : "=r"(ipsr)); /* fixed for as long as a function runs */
-    return ipsr;
-}
 
 /* The instructions that follow see the effect of earlier writes to these registers. */
 WEFT_INLINE void weft_cortex_m_synchronise(void)

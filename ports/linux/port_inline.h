@@ -30,7 +30,7 @@ WEFT_INLINE bool weft_port_cannot_switch(void)
 
 WEFT_INLINE weft_key_t weft_port_lock_vcpu(struct weft_vcpu *vcpu)
 {
-    return weft_lock_at(&vcpu->lock, WEFT_LOCK_VCPU);
+    return weft_lock_as(weft_this_thread(), &vcpu->head.lock, WEFT_LOCK_VCPU);
 }
 
 WEFT_INLINE weft_key_t weft_port_lock_vcpu_inner(struct weft_vcpu *vcpu)
@@ -113,7 +113,7 @@ WEFT_INLINE void weft_port_kick(struct weft_vcpu *vcpu)
 /* An exchange, so that a stir which it overwrites is acquired, and with it the alarm before it. */
 WEFT_INLINE void weft_port_calm(struct weft_vcpu *vcpu)
 {
-    __atomic_exchange_n(&vcpu->calm, 1, __ATOMIC_ACQ_REL);
+    __atomic_exchange_n(&vcpu->head.calm, 1, __ATOMIC_ACQ_REL);
 }
 
 WEFT_INLINE void weft_port_serve(struct weft_vcpu *vcpu, bool alarm)

@@ -4,8 +4,6 @@
 #include "host_types.h"
 #include <weft/private/layout.h>
 
-#define WEFT_PORT_CLOCK_ROUNDING 1U
-
 typedef struct {
     struct weft_fiber *next_to_refresh; /* this and the next two under the vCPU's lock */
     bool wants_refresh;
@@ -14,5 +12,10 @@ typedef struct {
     struct weft_vcpu *vcpu; /* changes under the lock of the vCPU that it leaves */
     void *sp;
 } weft_port_fiber_t;
+
+_Static_assert(sizeof(weft_port_fiber_t) == offsetof(weft_port_fiber_t, vcpu) + 2 * sizeof(void *),
+               "port_quick.h and the switch find vcpu and sp right below the control block");
+
+_Static_assert(offsetof(struct weft_fiber, result) == 40, "switch.S");
 
 #endif

@@ -120,7 +120,7 @@ static void abandon_in_child(void)
     for (struct weft_linux_vcpu *record = weft_linux_vcpus; record != NULL; record = record->next) {
         weft_idle_close(record);
         record->thread = (struct weft_thread){{0}};
-        record->core.lock = (weft_lock_t){0};
+        record->core.head.lock = (weft_lock_t){0};
         record->core.id = 0;
         record->asleep = false;
         record->busy = false;

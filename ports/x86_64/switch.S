@@ -16,6 +16,24 @@
     .cfi_restore \register
     .endm
 
+    .macro save_all
+    save %rbp
+    save %rbx
+    save %r12
+    save %r13
+    save %r14
+    save %r15
+    .endm
+
+    .macro restore_all
+    restore %r15
+    restore %r14
+    restore %r13
+    restore %r12
+    restore %rbx
+    restore %rbp
+    .endm
+
     .text
 
 /* int weft_x86_64_switch(void **save, void *resume, int value, void **current, void *to) */
@@ -25,24 +43,14 @@
     .p2align 6
 weft_x86_64_switch:
     .cfi_startproc
-    save %rbp
-    save %rbx
-    save %r12
-    save %r13
-    save %r14
-    save %r15
+    save_all
     movq %rsp, (%rdi)
     /* Only now, so that an overflow in the pushes is laid to the fiber that made them. */
     movq %r8, (%rcx)
     /* Both stacks hold the same frame, so the unwind rules stay true. */
     movq %rsi, %rsp
     movl %edx, %eax
-    restore %r15
-    restore %r14
-    restore %r13
-    restore %r12
-    restore %rbx
-    restore %rbp
+    restore_all
     /* A ret would be predicted to go back to the fiber that is leaving. */
     popq %rcx
     .cfi_adjust_cfa_offset -8
@@ -50,6 +58,33 @@ weft_x86_64_switch:
     jmp *%rcx
     .cfi_endproc
     .size weft_x86_64_switch, . - weft_x86_64_switch
+
+/* The same switch for a call site that makes the last jump itself; see port_quick.h. It takes
+ * rdi = from, rsi = to and rdx = &current, and returns to the site with the target in rcx. To an
+ * unwinder, it is called by the site's caller. */
+#define FIBER_SP -8
+#define FIBER_RESULT 40
+    .globl weft_x86_64_swap
+    .protected weft_x86_64_swap
+    .type weft_x86_64_swap, @function
+    .p2align 6
+weft_x86_64_swap:
+    .cfi_startproc
+    .cfi_adjust_cfa_offset 8
+    popq %r8
+    .cfi_adjust_cfa_offset -8
+    save_all
+    movq %rsp, FIBER_SP(%rdi)
+    movq %rsi, (%rdx)
+    movq FIBER_SP(%rsi), %rsp
+    movl FIBER_RESULT(%rsi), %eax
+    restore_all
+    movq (%rsp), %rcx
+    .cfi_register %rip, %rcx
+    movq %r8, (%rsp)
+    ret
+    .cfi_endproc
+    .size weft_x86_64_swap, . - weft_x86_64_swap
 
 /* The outermost frame of a fiber: weft_exit(r12(r13)). It is entered one byte in, because an
  * unwinder looks up the instruction before a return address. */

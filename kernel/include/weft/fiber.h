@@ -6,6 +6,7 @@
 #ifndef WEFT_FIBER_H
 #define WEFT_FIBER_H
 
+#include <weft/private/quick.h>
 #include <weft/stack.h>
 #include <weft/time.h>
 
@@ -74,7 +75,12 @@ WEFT_INLINE bool weft_fiber_equal(weft_fiber_t a, weft_fiber_t b)
 }
 
 /* Fiber. Goes behind the other ready fibers of the caller's priority. */
-void weft_yield(void);
+WEFT_INLINE void weft_yield(void)
+{
+    if (!weft_quick_yield()) {
+        weft_yield_with_care();
+    }
+}
 
 /* Fiber. Yields, and runs `fiber` next whatever its priority. -EBUSY unless it is ready on the
  * caller's vCPU. */

@@ -1,4 +1,5 @@
-/* Fiber groups. All zero is a valid, empty one. A member stays one until it ends, on any vCPU. */
+/* Fiber groups. All zero is a valid, empty one. A member stays one until it ends, on any vCPU.
+ * Only a wait or join of the group says that it may be freed; joining its members does not. */
 #ifndef WEFT_GROUP_H
 #define WEFT_GROUP_H
 

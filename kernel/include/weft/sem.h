@@ -34,7 +34,7 @@ int weft_sem_give_many(weft_sem_t *sem, uint32_t count);
 /* Anywhere. The permits that are there now. */
 uint32_t weft_sem_count(weft_sem_t *sem);
 
-int weft_sem_give_locked_(weft_sem_t *sem, weft_key_t key, struct weft_waiter *first);
+int weft_sem_give_locked_(weft_sem_t *sem, weft_key_t key, uint32_t count);
 
 /* Anywhere. -EOVERFLOW at the maximum. */
 WEFT_INLINE int weft_sem_give(weft_sem_t *sem)
@@ -42,12 +42,19 @@ WEFT_INLINE int weft_sem_give(weft_sem_t *sem)
     weft_key_t key = weft_port_lock(&sem->queue_.lock);
     uint32_t level = sem->level_ + 1U;
     struct weft_waiter *first = sem->queue_.first;
-    if (!WEFT_FOR_SPEED || first != NULL || WEFT_UNLIKELY(level == 0)) {
-        return weft_sem_give_locked_(sem, key, first);
+    struct weft_claim claim;
+    if (WEFT_FOR_SPEED && WEFT_LIKELY(first == NULL)) {
+        if (WEFT_LIKELY(level != 0)) {
+            sem->level_ = level;
+            weft_port_unlock(key);
+            return 0;
+        }
+    } else if (weft_quick_claim(&sem->queue_, first, &claim)) {
+        weft_port_unlock(key);
+        weft_quick_wake(claim);
+        return 0;
     }
-    sem->level_ = level;
-    weft_port_unlock(key);
-    return 0;
+    return weft_sem_give_locked_(sem, key, 1);
 }
 
 /* 0, -ETIMEDOUT, or -code when interrupted. */

@@ -12,6 +12,11 @@
 #define WEFT_CHECKS 1
 #endif
 
+/* 1 adds statistics and tracing, and their cost, to every switch. */
+#ifndef WEFT_INSIGHT
+#define WEFT_INSIGHT 0
+#endif
+
 /* A build for size leaves out the short cuts that only save time. */
 #ifdef __OPTIMIZE_SIZE__
 #define WEFT_FOR_SPEED 0

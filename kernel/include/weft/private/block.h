@@ -3,36 +3,33 @@
 #ifndef WEFT_PRIVATE_BLOCK_H
 #define WEFT_PRIVATE_BLOCK_H
 
-#include <weft/private/layout.h>
-#include <weft/private/port_context.h>
+#include <weft/private/quick.h>
 #include <weft/time.h>
 
 WEFT_BEGIN_C
 
-int weft_wait_forever(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter);
 int weft_wait_until(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data);
 
-/* Takes the lock itself. Removes the waiter of a failed wait, unless a waker has dropped it. */
-void weft_wait_withdraw(struct weft_waiter *waiter);
+/* Takes the lock itself. Ends a wait that was woken with a result other than 0. */
+int weft_wait_fail(struct weft_waiter *waiter, int result);
 
-/* Parks the caller in `queue` until a waker, the deadline or an interrupt supplies the result.
- * Without a deadline the waiter lives in the caller's frame, so the switch is a tail call and the
- * fiber resumes here with no return for the CPU to mispredict. */
+/* Parks the caller in `queue` until a waker, the deadline or an interrupt supplies the result. */
 WEFT_INLINE int weft_wait(struct weft_waitq *queue, weft_key_t key, weft_deadline_t deadline,
                           void *data)
 {
-    if (!WEFT_FOR_SPEED || deadline.private_ != UINT64_MAX) {
-        return weft_wait_until(queue, key, deadline.private_, data);
-    }
+    struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
     struct weft_waiter waiter;
+    struct weft_fiber *self;
     if (!__builtin_constant_p(data == NULL) || data != NULL) {
         waiter.data = data;
     }
-    int result = weft_wait_forever(queue, key, &waiter);
-    if (WEFT_UNLIKELY(result != 0)) {
-        weft_wait_withdraw(&waiter);
+    if (deadline.private_ != 0 && weft_quick_enlist(vcpu, queue, key, &waiter, &self)) {
+        int result = deadline.private_ == UINT64_MAX
+                         ? weft_quick_leave(vcpu, self)
+                         : weft_quick_leave_until(self, deadline.private_);
+        return WEFT_LIKELY(result == 0) ? 0 : weft_wait_fail(&waiter, result);
     }
-    return result;
+    return weft_wait_until(queue, key, deadline.private_, data);
 }
 
 /* Only a fiber may offer to wait, whether or not it would have to. Needs no lock. */

@@ -64,10 +64,10 @@ struct weft_timeout {
 struct weft_fiber {
     struct weft_fiber *next; /* the ring of ready fibers of one rank, or a pool's free list */
     struct weft_fiber *prev;
-    int result;               /* of the wait; written by the winner */
     uint32_t pending;         /* lock; an interrupt code, and WEFT_PENDING_SHUTDOWN */
     struct weft_fiber **ring; /* where its vCPU keeps the head of that ring */
     struct weft_waiter *wait; /* lock; whoever clears it has won the wait */
+    int result;               /* of the wait; written by the winner */
     struct weft_fiber *chain; /* not NULL: woken, and on its way to the run queue */
     union {
         struct weft_mutex *held; /* most recently locked first */
@@ -88,6 +88,10 @@ struct weft_fiber {
 /* How every vCPU record begins. */
 struct weft_vcpu_head {
     struct weft_fiber *current; /* NULL outside a fiber */
+    /* 1 promises that the next fiber is the next in the current one's ring. Anyone clears it to get
+     * the vCPU's attention. It is 0 outside weft_run, which keeps misuse off the fast paths. */
+    uint32_t calm;
+    weft_lock_t lock;
 };
 
 #endif

@@ -13,6 +13,13 @@ WEFT_INLINE struct weft_vcpu_head *weft_port_vcpu_head(void)
     return (struct weft_vcpu_head *)(void *)&weft_the_vcpu;
 }
 
+WEFT_INLINE uint32_t weft_cortex_m_ipsr(void)
+{
+    uint32_t ipsr;
+    __asm__("mrs %0, ipsr" : "=r"(ipsr)); /* fixed for as long as a function runs */
+    return ipsr;
+}
+
 /* Only fibers run on the process stack, and CONTROL.SPSEL reads as 0 in a handler. Not volatile:
  * it cannot change under a running function, so the compiler may read it once for a whole loop. */
 WEFT_INLINE bool weft_port_in_fiber(void)

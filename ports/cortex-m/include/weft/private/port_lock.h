@@ -3,6 +3,7 @@
 #define WEFT_PRIVATE_PORT_LOCK_H
 
 #include <weft/private/base.h>
+#include <weft/private/port_options.h>
 
 #define WEFT_PORT_MANY_VCPUS 0
 
@@ -28,6 +29,19 @@ WEFT_INLINE weft_key_t weft_port_lock(weft_lock_t *lock)
 WEFT_INLINE void weft_port_unlock(weft_key_t key)
 {
     __asm__ volatile("msr primask, %0" : : "r"(key) : "memory");
+}
+
+/* Either of the other two masks would keep PendSV out as well. */
+WEFT_INLINE uint32_t weft_port_masks_before(weft_key_t key)
+{
+#if WEFT_MAINLINE
+    uint32_t mask;
+    uint32_t other;
+    __asm__ volatile("mrs %0, basepri\n\tmrs %1, faultmask" : "=r"(mask), "=r"(other));
+    return key | mask | other;
+#else
+    return key;
+#endif
 }
 
 WEFT_INLINE weft_key_t weft_port_lock_among_fibers(weft_lock_t *lock)

@@ -46,4 +46,10 @@
 #define WEFT_PASTE_(a, b) a##b
 #define WEFT_PASTE(a, b) WEFT_PASTE_(a, b)
 
+/* The System Control Space, and offsets into it. */
+#define WEFT_SCS 0xE000E000
+#define WEFT_SCS_ICSR 0xD04
+#define WEFT_SCS_MPU_RBAR 0xD9C
+#define WEFT_ICSR_PENDSVSET 0x10000000
+
 #endif

@@ -44,9 +44,8 @@ WEFT_INLINE struct weft_thread *weft_this_thread(void)
 
 weft_key_t weft_lock_unbiased(weft_lock_t *lock, unsigned level);
 
-WEFT_INLINE weft_key_t weft_lock_at(weft_lock_t *lock, unsigned level)
+WEFT_INLINE weft_key_t weft_lock_as(struct weft_thread *thread, weft_lock_t *lock, unsigned level)
 {
-    struct weft_thread *thread = weft_this_thread();
     if (WEFT_LIKELY(__atomic_load_n(&lock->word, __ATOMIC_RELAXED) == (uintptr_t)thread)) {
         weft_key_t key = &thread->inside[level];
         __atomic_store_n(key, (uintptr_t)lock, __ATOMIC_RELAXED);
@@ -61,7 +60,7 @@ WEFT_INLINE weft_key_t weft_lock_at(weft_lock_t *lock, unsigned level)
 
 WEFT_INLINE weft_key_t weft_port_lock(weft_lock_t *lock)
 {
-    return weft_lock_at(lock, WEFT_LOCK_OBJECT);
+    return weft_lock_as(weft_this_thread(), lock, WEFT_LOCK_OBJECT);
 }
 
 WEFT_INLINE void weft_port_unlock(weft_key_t key)
