@@ -1,0 +1,59 @@
+/* What the portable tests share. They all link into one program that must fit 16 KiB of RAM, so
+ * objects live on the main fiber's stack. They must pass on a loaded machine, so a wait that should
+ * not run out gets LONG_US, and nothing bounds time from above. */
+#ifndef PORTABLE_SUPPORT_H
+#define PORTABLE_SUPPORT_H
+
+#include "harness.h"
+
+#define SHORT_US UINT64_C(300)
+#define LONG_US UINT64_C(50000000)
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CHECK_STATE(fiber, state) CHECK_EQ(weft_fiber_state(fiber), state)
+
+typedef int (*call_t)(void *object);
+
+/* Spawns a joinable fiber that makes the call, then `mark` unless that is 0, and ends with the
+ * call's result. */
+weft_fiber_t start_call(call_t call, void *object, char mark, int priority);
+
+/* The same, and runs the fiber until it blocks. */
+weft_fiber_t park_call(call_t call, void *object, char mark, int priority);
+void run_until_blocked(weft_fiber_t fiber);
+
+/* Each makes the call from that place and returns its result. On Linux the interrupt is a plain
+ * thread. The callback is that of a timer without a fiber. */
+int call_in_fiber(call_t call, void *object);
+int call_in_interrupt(call_t call, void *object);
+int call_in_callback(call_t call, void *object);
+
+int priority_of(weft_fiber_t fiber);
+
+/* Calls. */
+int do_nothing(void *unused);
+int sleep_for_ever(void *unused);
+int take_sem(void *sem);
+int give_sem(void *sem);
+int interrupt_fiber(void *fiber); /* with EINTR */
+int lock_and_unlock(void *mutex);
+
+/* Entries. */
+void *return_argument(void *arg);
+void *mark_argument(void *mark);
+void *await_sem(void *sem);
+
+/* Options for a detached fiber on one of the harness's stacks. */
+#define POOLED (&(weft_options_t){.pool = test_pool})
+
+/* Memory for stacks that a test lays out itself: two with SCRATCH_BYTES usable. */
+#define SCRATCH_BYTES 160
+#define SCRATCH_STACK_SIZE WEFT_STACK_SIZE(SCRATCH_BYTES)
+extern char scratch[2 * SCRATCH_STACK_SIZE];
+weft_options_t scratch_options(bool joinable);
+
+/* Stand-ins for freeing an object, and for noticing a later write to it. */
+void poison(void *memory, size_t size);
+bool is_poisoned(const void *memory, size_t size);
+
+#endif
