@@ -1,0 +1,53 @@
+/* What the tests of the Cortex-M port need of the core. */
+#ifndef CORE_H
+#define CORE_H
+
+#include "harness.h"
+
+#include <bare_metal.h>
+#include <weft/cortex_m.h>
+
+#define ICSR BOARD_WORD(0xE000ED04U)
+#define ICSR_PENDSVSET (1U << 28U)
+#define VTOR BOARD_WORD(0xE000ED08U)
+#define CCR BOARD_WORD(0xE000ED14U)
+#define SHCSR BOARD_WORD(0xE000ED24U)
+#define SHCSR_PENDSVACT (1U << 10U)
+
+#define CONTROL_SPSEL 2U
+#define CONTROL_FPCA 4U
+
+#define READ_SPECIAL(name)                                                                         \
+    __extension__({                                                                                \
+        uint32_t value_;                                                                           \
+        __asm__ volatile("mrs %0, " #name : "=r"(value_) : : "memory");                            \
+        value_;                                                                                    \
+    })
+#define WRITE_SPECIAL(name, value)                                                                 \
+    __asm__ volatile("dsb\n\tmsr " #name ", %0\n\tisb" : : "r"(value) : "memory")
+
+static inline __attribute__((always_inline)) uintptr_t stack_pointer(void)
+{
+    uintptr_t sp;
+    __asm__ volatile("mov %0, sp" : "=r"(sp));
+    return sp;
+}
+
+static inline void synchronise(void)
+{
+    __asm__ volatile("dsb\n\tisb" ::: "memory");
+}
+
+/* Calls `function` with values made from `seed` in r4 to r11, and returns whether they survived. */
+bool core_keeps_registers(void (*function)(void), uint32_t seed);
+
+/* The same for s16 to s31, in a build that uses the FPU. */
+bool core_keeps_floats(void (*function)(void), uint32_t seed);
+
+/* Runs exactly `instructions` more than it does for 0. */
+void core_delay(uint32_t instructions);
+
+/* Runs `entry` to its end in a fiber with that name and stack. */
+void core_run_on(const char *name, void *stack, size_t size, weft_entry_t entry, void *arg);
+
+#endif

@@ -1,0 +1,44 @@
+/* newlib in a fiber. */
+#include "core.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The body's own stack is static, and so lies below the heap. */
+TEST(libc_malloc_and_printf_work_below_the_heap)
+{
+    char *text = malloc(40);
+    CHECK(text != NULL && (uintptr_t)text > stack_pointer());
+    CHECK_EQ(snprintf(text, 40, "%.3f %d", 2.5 / 4, -7), 8);
+    CHECK(strcmp(text, "0.625 -7") == 0);
+#ifndef _NANO_FORMATTED_IO
+    snprintf(text, 40, "%llu", 12345678901234ULL);
+    CHECK(strcmp(text, "12345678901234") == 0);
+#endif
+    free(text);
+}
+
+TEST(libc_malloc_fails_cleanly)
+{
+    void *volatile too_much = malloc(64U << 20U);
+    CHECK(too_much == NULL);
+    CHECK_EQ(errno, ENOMEM);
+}
+
+static void *overflow_a_long(void *unused)
+{
+    (void)unused;
+    strtol("99999999999", NULL, 10);
+    return AS_POINTER(errno);
+}
+
+TEST(libc_errno_is_shared_and_the_kernel_leaves_it_alone)
+{
+    errno = EDOM;
+    weft_sem_t sem = WEFT_SEM_INIT(0);
+    CHECK_EQ(weft_sem_take(&sem, weft_after(10)), -ETIMEDOUT);
+    CHECK_EQ(errno, EDOM);
+    CHECK_EQ(test_join(test_spawn(overflow_a_long, NULL, 0)), ERANGE);
+    CHECK_EQ(errno, ERANGE);
+}
