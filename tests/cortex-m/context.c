@@ -200,7 +200,7 @@ TEST(cpu_a_masked_give_lets_no_interrupt_in)
 
 TEST(cpu_a_masked_yield_panics)
 {
-    test_expect_panic("main", "masked");
+    test_expect_panic("main", "yield");
     WRITE_SPECIAL(primask, 1);
     weft_yield();
 }
@@ -234,30 +234,14 @@ TEST_PLAIN(cpu_run_needs_unmasked_thread_mode_on_msp)
     CHECK_OK(run_result);
 }
 
-#define VECTORS 48U
-#define PENDSV 14U
-
 static void vendors_pendsv(void)
 {
     test_fail(__FILE__, __LINE__, "PendSV was used");
 }
 
-static void move_vectors(void (*pendsv)(void))
-{
-    static _Alignas(256) uint32_t table[VECTORS];
-    for (uint32_t i = 0; i < VECTORS; i++) {
-        table[i] = i == PENDSV ? (uintptr_t)pendsv : BOARD_WORD(VTOR + 4 * i);
-    }
-    VTOR = (uintptr_t)table;
-    synchronise();
-}
-
-/* Only the PendSV switch defines it. */
-#pragma weak weft_pendsv_handler
-
 TEST_PLAIN(cpu_a_foreign_pendsv_is_reported_or_left_alone)
 {
-    move_vectors(vendors_pendsv);
+    core_move_vectors(vendors_pendsv);
     if (weft_pendsv_handler != NULL) {
         test_expect_panic(NULL, "PendSV vector");
     }
@@ -267,7 +251,7 @@ TEST_PLAIN(cpu_a_foreign_pendsv_is_reported_or_left_alone)
 
 TEST_PLAIN(cpu_a_vector_table_in_ram_works)
 {
-    move_vectors(weft_pendsv_handler);
+    core_move_vectors(weft_pendsv_handler);
     run_a_fiber();
     CHECK_OK(run_result);
 }

@@ -1,5 +1,7 @@
 #include "core.h"
 
+#define VECTORS 48U
+#define PENDSV 14U
 #define UNUSED __attribute__((unused))
 
 __attribute__((naked, noinline)) bool core_keeps_registers(UNUSED void (*function)(void),
@@ -69,6 +71,16 @@ __attribute__((naked, noinline)) void core_delay(UNUSED uint32_t instructions)
             "subs r0, #1\n\t"
             "bcs 1b\n\t"
             "bx lr");
+}
+
+void core_move_vectors(void (*pendsv)(void))
+{
+    static _Alignas(256) uint32_t table[VECTORS];
+    for (uint32_t i = 0; i < VECTORS; i++) {
+        table[i] = i == PENDSV ? (uintptr_t)pendsv : BOARD_WORD(VTOR + 4 * i);
+    }
+    VTOR = (uintptr_t)table;
+    synchronise();
 }
 
 void core_run_on(const char *name, void *stack, size_t size, weft_entry_t entry, void *arg)

@@ -7,8 +7,6 @@
 #include <bare_metal.h>
 #include <weft/cortex_m.h>
 
-#define ICSR BOARD_WORD(0xE000ED04U)
-#define ICSR_PENDSVSET (1U << 28U)
 #define VTOR BOARD_WORD(0xE000ED08U)
 #define CCR BOARD_WORD(0xE000ED14U)
 #define SHCSR BOARD_WORD(0xE000ED24U)
@@ -46,6 +44,12 @@ bool core_keeps_floats(void (*function)(void), uint32_t seed);
 
 /* Runs exactly `instructions` more than it does for 0. */
 void core_delay(uint32_t instructions);
+
+/* Moves the vector table to RAM, with another PendSV handler. */
+void core_move_vectors(void (*pendsv)(void));
+
+/* NULL with the call switch. */
+#pragma weak weft_pendsv_handler
 
 /* Runs `entry` to its end in a fiber with that name and stack. */
 void core_run_on(const char *name, void *stack, size_t size, weft_entry_t entry, void *arg);

@@ -128,4 +128,11 @@ TEST(fpu_interrupts_may_use_it_too)
     board_timer_stop();
 }
 
+#else
+
+TEST(fpu_is_not_used)
+{
+    test_skip("soft float");
+}
+
 #endif

@@ -10,11 +10,10 @@
 #endif
 #define WINDOW (WINDOW_US * 1000U)
 
-#pragma weak weft_pendsv_handler
+static const uint8_t priorities[] = {0x00, 0x40, 0x80, 0xFF};
 
 static weft_sem_t sem;
 static volatile bool fired;
-static unsigned pendsv_pending;
 static unsigned pendsv_active;
 
 static void give(void)
@@ -25,7 +24,6 @@ static void give(void)
 static void on_timer(void)
 {
     board_one_shot_stop(BOARD_TIMER);
-    pendsv_pending += (ICSR & ICSR_PENDSVSET) != 0;
     pendsv_active += WEFT_MAINLINE && (SHCSR & SHCSR_PENDSVACT) != 0;
     give();
     fired = true;
@@ -96,11 +94,10 @@ TEST(race_an_interrupt_of_each_priority_lands_anywhere_in_a_switch)
     weft_fiber_t counter = test_spawn(count_permits, NULL, 1);
     weft_fiber_t partner = test_spawn(keep_yielding, NULL, 0);
     board_irq_attach(BOARD_TIMER_IRQ, on_timer);
-    static const uint8_t priorities[] = {0x00, 0x40, 0x80, 0xFF};
     unsigned given = 0;
     for (size_t i = 0; i < sizeof priorities; i++) {
         board_irq_prioritise(BOARD_TIMER_IRQ, priorities[i]);
-        pendsv_pending = pendsv_active = 0;
+        pendsv_active = 0;
         for (uint32_t moment = 0; moment < WINDOW / 2; moment++) {
             interrupt_in(moment);
             while (!fired) {
@@ -112,11 +109,45 @@ TEST(race_an_interrupt_of_each_priority_lands_anywhere_in_a_switch)
         /* The sweep did reach into the handler, wherever the priority allows that. */
         bool outranks_pendsv = weft_pendsv_handler != NULL && priorities[i] != 0xFF;
         CHECK_EQ(pendsv_active != 0, WEFT_MAINLINE && outranks_pendsv);
-        CHECK_EQ(pendsv_pending != 0, outranks_pendsv);
     }
     CHECK_OK(weft_shutdown(counter, true));
     CHECK_OK(weft_shutdown(partner, true));
     test_join(counter);
+    test_join(partner);
+}
+
+/* QEMU enters an exception in no time, so nothing can arrive late. This does what such an interrupt
+ * would: it runs first, and hands over to PendSV with other values in the stacked registers. */
+__attribute__((naked)) static void arrive_late(void)
+{
+    __asm__(".syntax unified\n\t"
+            "ldr r0, =0xE000E200\n\t" /* NVIC_ISPR */
+            "ldr r1, =1 << 31\n\t"    /* BOARD_SOFTWARE_IRQ */
+            "str r1, [r0]\n\t"
+            "dsb\n\t"
+            "isb\n\t"
+            "mov r2, r1\n\t"
+            "mov r12, r1\n\t"
+            ".weak weft_pendsv_handler\n\t"
+            "ldr r3, =weft_pendsv_handler\n\t"
+            "bx r3\n\t"
+            ".ltorg");
+}
+
+TEST(race_an_interrupt_arrives_late_into_pendsv)
+{
+    if (weft_pendsv_handler == NULL) {
+        test_skip("SWITCH=call");
+    }
+    weft_fiber_t partner = test_spawn(keep_yielding, NULL, 0);
+    board_irq_attach(BOARD_SOFTWARE_IRQ, give);
+    core_move_vectors(arrive_late);
+    for (uint32_t i = 0; i < sizeof priorities; i++) {
+        board_irq_prioritise(BOARD_SOFTWARE_IRQ, priorities[i]);
+        CHECK(core_keeps_registers(weft_yield, i << 8U));
+        CHECK_EQ(weft_sem_count(&sem), 2 * (i + 1));
+    }
+    CHECK_OK(weft_shutdown(partner, true));
     test_join(partner);
 }
 

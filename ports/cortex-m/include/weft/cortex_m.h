@@ -42,7 +42,7 @@ WEFT_NORETURN void weft_fault_at(uint32_t exc_return, const void *msp);
 
 /* Reports a fault as a panic, with the fiber's name, the cause, PC and LR. Call it from the fault
  * handler itself: called from deeper down, it cannot find PC and LR. */
-WEFT_INLINE WEFT_NORETURN void weft_fault(void)
+static inline __attribute__((always_inline)) WEFT_NORETURN void weft_fault(void)
 {
 #ifdef __clang__
     /* Its frame pointer is just below the saved LR, and it has no working __builtin_dwarf_cfa. */

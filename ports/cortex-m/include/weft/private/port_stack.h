@@ -41,22 +41,22 @@
 #endif
 
 /* An exception frame, and with an FPU all 32 of its registers. */
-#ifdef __ARM_FP
+#if WEFT_FPU
 #define WEFT_PORT_SAVED_BYTES (36U + 136U)
 #else
 #define WEFT_PORT_SAVED_BYTES 36U
 #endif
 
-/* The frames of a call into the kernel. */
+/* The frames of the deepest call into the kernel: a wait during which a timeout expires. */
 #ifdef __OPTIMIZE__
-#define WEFT_PORT_CALL_BYTES 212U
+#define WEFT_PORT_CALL_BYTES 440U
 #else
-#define WEFT_PORT_CALL_BYTES 900U
+#define WEFT_PORT_CALL_BYTES 800U
 #endif
 
-/* With the control block and the local slots. */
+/* With the control block, the local slots, and what statistics add to the block and the frames. */
 #define WEFT_PORT_STACK_OVERHEAD                                                                   \
     (WEFT_PORT_GUARD_BYTES + 120U + 4U * WEFT_PORT_LOCAL_KEYS + WEFT_PORT_SAVED_BYTES +            \
-     WEFT_PORT_CALL_BYTES)
+     WEFT_PORT_CALL_BYTES + WEFT_INSIGHT * 128U)
 
 #endif
