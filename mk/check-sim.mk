@@ -1,7 +1,10 @@
-CHECKS_TO_RUN += check-address check-thread check-undefined check-valgrind
+CHECKS_TO_RUN += check-sim check-address check-thread check-undefined check-valgrind
 PACKAGES += clang libclang-rt-dev llvm valgrind
 
-.PHONY: check-address check-thread check-undefined check-valgrind
+.PHONY: check-sim check-address check-thread check-undefined check-valgrind
+check-sim:
+	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test
+
 check-address check-undefined: check-%:
 	$(Q)$(MAKE) BUILD=$(BUILD)/$* SANITIZE=$* test-checker test
 

@@ -12,7 +12,7 @@ endif
 PORT_FLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
 
-OWN_DEFINES := -D_GNU_SOURCE
+OWN_DEFINES := -D_GNU_SOURCE -DTEST_SANITIZED=$(if $(filter address thread,$(SANITIZE)),1,0)
 LINK_LIBS := -lm
 EXE :=
 TOOL_CHECK = $(call need,$(firstword $(CC)),gcc)

@@ -80,7 +80,8 @@ void weft_checkers_open_stack(const struct weft_fiber *fiber)
 
 void weft_checkers_excuse_block(const struct weft_fiber *fiber)
 {
-    ask_valgrind(MAKE_DEFINED_IF_ADDRESSABLE, (uintptr_t)fiber, sizeof *fiber);
+    ask_valgrind(MAKE_DEFINED_IF_ADDRESSABLE, (uintptr_t)weft_block_of(fiber),
+                 sizeof(struct weft_block));
 }
 
 #if WEFT_ASAN

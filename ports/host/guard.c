@@ -41,6 +41,7 @@ int weft_guard_stack(struct weft_fiber *fiber, char *memory)
 {
     char *page = memory + -(uintptr_t)memory % WEFT_PAGE;
     fiber->stack_base = page + WEFT_PAGE;
+    WEFT_HOST_TAP(guard, fiber);
     int method = weft_memory_is_checked() ? install_readable(fiber, page)
                                           : weft_guard_install(page, WEFT_PAGE);
     weft_block_of(fiber)->port.guard_method = (uint8_t)method;

@@ -76,10 +76,12 @@ WEFT_INLINE void weft_port_stack_inspect(struct weft_fiber *fiber)
     if (weft_memory_is_checked()) {
         weft_checkers_excuse_block(fiber);
     }
+    WEFT_HOST_TAP(inspect, fiber);
 }
 
 WEFT_INLINE void weft_port_stack_shelve(struct weft_fiber *fiber)
 {
+    WEFT_HOST_TAP(shelve, fiber);
     if (weft_memory_is_checked()) {
         weft_checkers_close_stack(fiber);
     }

@@ -10,4 +10,10 @@
 #define WEFT_PORT_FRAME_ALIGN 16U
 #define WEFT_PORT_BLOCK_ALIGN 64U
 
+/* Where the simulator joins in. Its port_types.h defines both. */
+#ifndef WEFT_HOST_TAP
+#define WEFT_HOST_TAP(event, fiber) ((void)(fiber))
+#define WEFT_HOST_STACKS_AT ((uintptr_t)0)
+#endif
+
 #endif

@@ -14,6 +14,10 @@
 #define SLAB_BYTES ((size_t)16 * 1024 * 1024)
 #define BATCH 32U
 #define COLOURS 32U
+_Static_assert(sizeof(struct weft_block) + WEFT_PORT_LOCAL_KEYS * sizeof(void *) +
+                       COLOURS * WEFT_PORT_BLOCK_ALIGN <=
+                   WEFT_PAGE,
+               "a block lies in the last page");
 
 /* Sizes below this are mistakes on any port; those above it are rounded up to a class. */
 #define LEAST_BYTES 128U
@@ -31,7 +35,7 @@ struct size_class {
     weft_stack_pool_t pool;
     struct batch *newest;
     struct batch *oldest;
-    char **cold; /* has room for every stack that was ever mapped */
+    struct weft_fiber **cold; /* has room for every stack that was ever mapped */
     size_t cold_count;
     size_t cold_room;
     size_t mapped;
@@ -41,6 +45,7 @@ struct size_class {
 
 static pthread_mutex_t common_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct size_class classes[WEFT_STACK_CLASSES];
+static size_t mapped_bytes;
 
 static size_t slot_size(const struct size_class *bin)
 {
@@ -82,28 +87,30 @@ static bool map_slab(struct size_class *bin)
     size_t count = size < SLAB_BYTES ? SLAB_BYTES / size : 1;
     if (bin->mapped + count > bin->cold_room) {
         size_t room = 2 * (bin->mapped + count);
-        char **cold = realloc(bin->cold, room * sizeof *cold);
+        struct weft_fiber **cold = realloc(bin->cold, room * sizeof *cold);
         if (cold == NULL) {
             return false;
         }
         bin->cold = cold;
         bin->cold_room = room;
     }
-    char *slab = mmap(NULL, count * size, PROT_READ | PROT_WRITE,
+    uintptr_t hint = WEFT_HOST_STACKS_AT != 0 ? WEFT_HOST_STACKS_AT + mapped_bytes : 0;
+    char *slab = mmap((void *)hint, count * size, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (slab == MAP_FAILED) {
         return false;
     }
     /* A huge page would commit many stacks at once. This fails where there are none. */
     madvise(slab, count * size, MADV_NOHUGEPAGE);
+    mapped_bytes += count * size;
     bin->mapped += count;
     bin->fresh = slab;
     bin->fresh_count = count;
     return true;
 }
 
-/* Under the common lock. A guarded slot with no pages, or NULL. */
-static char *take_slot(struct size_class *bin)
+/* Under the common lock. The place of the block of a guarded stack with no pages, or NULL. */
+static struct weft_fiber *take_slot(struct size_class *bin)
 {
     if (bin->cold_count != 0) {
         return bin->cold[--bin->cold_count];
@@ -116,7 +123,9 @@ static char *take_slot(struct size_class *bin)
     bin->fresh += slot_size(bin);
     bin->fresh_count--;
     weft_checkers_add_stack(slot + WEFT_BUILTIN_GUARD, bin->fresh);
-    return slot;
+    /* Tops that share their low address bits would fight over the same cache sets. */
+    size_t colour = (bin->mapped - bin->fresh_count) % COLOURS * WEFT_PORT_BLOCK_ALIGN;
+    return weft_fiber_place(bin->fresh - colour);
 }
 
 static WEFT_NOINLINE void share_batch(struct size_class *bin, struct weft_stack_cache *cache)
@@ -138,13 +147,11 @@ static void put(weft_stack_pool_t *pool, struct weft_fiber *fiber)
     weft_port_stack_shelve(fiber);
 }
 
-static struct weft_fiber *furnish(struct size_class *bin, char *slot)
+static struct weft_fiber *furnish(struct size_class *bin, struct weft_fiber *fiber)
 {
-    /* Tops that share their low address bits would fight over the same cache sets. */
-    size_t size = slot_size(bin);
-    size_t colour = (uintptr_t)slot / size % COLOURS * WEFT_PORT_BLOCK_ALIGN;
-    struct weft_fiber *fiber = weft_fiber_place(slot + size - colour);
-    fiber->stack_base = slot + WEFT_BUILTIN_GUARD;
+    /* The block is in the last page of its slot. */
+    char *end = (char *)fiber + (WEFT_PAGE - (uintptr_t)fiber % WEFT_PAGE);
+    fiber->stack_base = end - slot_size(bin) + WEFT_BUILTIN_GUARD;
     fiber->pool = &bin->pool;
     fiber->next = NULL;
     return fiber;
@@ -155,7 +162,7 @@ static WEFT_NOINLINE bool refill(struct size_class *bin, struct weft_stack_cache
     struct weft_fiber *stacks = cache->batch;
     if (stacks == NULL) {
         int saved = *weft_errno();
-        char *slot = NULL;
+        struct weft_fiber *slot = NULL;
         pthread_mutex_lock(&common_lock);
         if (bin->pool.put_ == NULL) {
             bin->pool = (weft_stack_pool_t){.put_ = put, .count_ = (size_t)(bin - classes)};
@@ -220,15 +227,15 @@ void weft_stacks_flush(struct weft_stack_cache *caches)
 /* Drops the common lock while the pages go. */
 static void chill(struct size_class *bin, struct weft_fiber *stacks)
 {
-    char *slots[BATCH];
+    struct weft_fiber *slots[BATCH];
     size_t count = 0;
     pthread_mutex_unlock(&common_lock);
     while (stacks != NULL) {
         char *base = stacks->stack_base;
+        slots[count++] = stacks;
         stacks = stacks->next;
         /* It fails only on locked memory, which the program wants to keep. */
         WEFT_SYS(madvise(base, slot_size(bin) - WEFT_BUILTIN_GUARD, MADV_DONTNEED));
-        slots[count++] = base - WEFT_BUILTIN_GUARD;
     }
     pthread_mutex_lock(&common_lock);
     while (count != 0) {

@@ -53,7 +53,7 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
 
 WEFT_INLINE void weft_port_context_exit(struct weft_fiber *fiber)
 {
-    (void)fiber;
+    WEFT_HOST_TAP(exit, fiber);
     if (WEFT_SANITIZED) {
         weft_sanitized_exit();
     }
@@ -62,6 +62,7 @@ WEFT_INLINE void weft_port_context_exit(struct weft_fiber *fiber)
 /* On a host the caller is never on that stack. */
 WEFT_INLINE void weft_port_context_destroy(struct weft_fiber *fiber)
 {
+    WEFT_HOST_TAP(destroy, fiber);
     if (WEFT_SANITIZED) {
         weft_sanitized_destroy(fiber);
     }
@@ -70,6 +71,7 @@ WEFT_INLINE void weft_port_context_destroy(struct weft_fiber *fiber)
 WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from,
                                  struct weft_fiber *to)
 {
+    WEFT_HOST_TAP(switch, from);
     if (WEFT_UNLIKELY(from == to)) {
         __asm__ volatile("" ::: "memory"); /* as much a barrier as a real switch */
         return __atomic_load_n(&from->result, __ATOMIC_RELAXED);
@@ -81,6 +83,7 @@ WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from
 WEFT_INLINE void weft_port_leave_idle(struct weft_vcpu *vcpu, struct weft_fiber *to)
 {
     if (WEFT_SANITIZED) {
+        WEFT_HOST_TAP(switch, vcpu->idle);
         weft_sanitized_leave_idle(vcpu, to);
     } else {
         weft_port_switch(vcpu, vcpu->idle, to);

@@ -137,9 +137,10 @@ static void *free_it(void *memory)
 
 static void *use_after_free(void *unused)
 {
-    volatile char *memory = launder(malloc(8));
-    call_in_fiber(free_it, launder((void *)memory), &(weft_options_t){.joinable = true});
-    memory[0] = 1;
+    static char *volatile memory;
+    memory = malloc(8);
+    call_in_fiber(free_it, memory, &(weft_options_t){.joinable = true});
+    *(volatile char *)memory = 1;
     return unused;
 }
 

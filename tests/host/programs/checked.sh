@@ -1,6 +1,6 @@
 #!/bin/sh
 # checked.sh tool port command...: what the tool must say of each program in checked.c.
-. "$(dirname "$0")/expect.sh"
+. "$(dirname "$0")/../expect.sh"
 tool=$1
 port=$2
 shift 2

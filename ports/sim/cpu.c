@@ -1,0 +1,337 @@
+/* The simulated CPU: its clock, its mask and its interrupt controller. */
+#include "port.h"
+
+#include <weft/panic.h>
+
+/* Nanoseconds. 64 bits would end before the kernel's microseconds do. */
+typedef __uint128_t moment_t;
+
+#define NEVER (~(moment_t)0)
+#define LAST_US (UINT64_MAX - 1U)
+#define THREAD_MODE 256U
+
+/* On top of a step, so that polling loops get somewhere. */
+#define CLOCK_READ_NS 100U
+#define SWITCH_NS 100U
+
+/* The program's steps are far shorter stretches of code than the kernel's. */
+#define PROGRAM_STEPS_PER_STEP 4U
+
+static moment_t now;
+static moment_t next_raise = NEVER;  /* never later than the first that is due */
+static bool may_be_pending;          /* true whenever an enabled line is */
+static weft_sim_irq_t *lines;        /* those that are armed or pending, oldest first */
+static unsigned level = THREAD_MODE; /* the priority of the running ISR */
+static weft_sim_mask_t mask = WEFT_SIM_UNMASKED;
+
+/* A thread is known by the address of its mark. */
+static _Thread_local char thread_mark;
+static const char *cpu_thread;
+
+static moment_t from_us(uint64_t us)
+{
+    return (moment_t)us * WEFT_NS_PER_US;
+}
+
+static uint64_t now_us(void)
+{
+    return now < from_us(LAST_US) ? (uint64_t)(now / WEFT_NS_PER_US) : LAST_US;
+}
+
+static moment_t raised_at(const weft_sim_irq_t *irq)
+{
+    return irq->state_.armed ? from_us(irq->state_.due_us) + irq->state_.late_ns : NEVER;
+}
+
+static bool is_ready(const weft_sim_irq_t *irq)
+{
+    return irq->state_.pending && !irq->state_.disabled;
+}
+
+/* The link that points to `irq`, or the end of the list. */
+static weft_sim_irq_t **find(const weft_sim_irq_t *irq)
+{
+    weft_sim_irq_t **link = &lines;
+    while (*link != NULL && *link != irq) {
+        link = &(*link)->state_.next;
+    }
+    return link;
+}
+
+static void watch(const weft_sim_irq_t *irq)
+{
+    next_raise = raised_at(irq) < next_raise ? raised_at(irq) : next_raise;
+    may_be_pending = may_be_pending || is_ready(irq);
+}
+
+/* After any change to its state. */
+static void update(weft_sim_irq_t *irq)
+{
+    weft_sim_irq_t **link = find(irq);
+    bool belongs = irq->state_.armed || irq->state_.pending;
+    if (*link == NULL && belongs) {
+        irq->state_.next = NULL;
+        *link = irq;
+    } else if (*link != NULL && !belongs) {
+        *link = irq->state_.next;
+    }
+    watch(irq);
+}
+
+static void arm(weft_sim_irq_t *irq, moment_t due_us)
+{
+    irq->state_.armed = due_us <= LAST_US;
+    irq->state_.due_us = (uint64_t)due_us;
+    irq->state_.late_ns = weft_sim_draw_lateness_ns(irq->state_.jitter_us);
+}
+
+static void raise_line(weft_sim_irq_t *irq)
+{
+    moment_t overdue = now - raised_at(irq);
+    irq->state_.pending = true;
+    irq->state_.armed = false;
+    uint64_t period = irq->state_.period_us;
+    if (period != 0) {
+        /* The periods that have passed since would only have raised it again. */
+        arm(irq, irq->state_.due_us + (overdue / from_us(period) + 1) * period);
+    }
+}
+
+static void raise_due_lines(void)
+{
+    next_raise = NEVER;
+    for (weft_sim_irq_t *irq = lines; irq != NULL; irq = irq->state_.next) {
+        if (raised_at(irq) <= now) {
+            raise_line(irq);
+        }
+        watch(irq);
+    }
+}
+
+/* The most urgent line that may preempt the running code, or NULL. A chip settles a tie by the
+ * numbers of the lines, which are unknown here, so the seed does. */
+static weft_sim_irq_t *choose(void)
+{
+    weft_sim_irq_t *chosen = NULL;
+    unsigned ties = 0;
+    may_be_pending = false;
+    for (weft_sim_irq_t *irq = lines; irq != NULL; irq = irq->state_.next) {
+        may_be_pending = may_be_pending || is_ready(irq);
+        if (!is_ready(irq) || irq->priority_ >= level || irq->priority_ >= mask) {
+            continue;
+        }
+        if (chosen == NULL || irq->priority_ < chosen->priority_) {
+            chosen = irq;
+            ties = 1;
+        } else if (irq->priority_ == chosen->priority_ && weft_sim_draw(++ties) == 1) {
+            chosen = irq;
+        }
+    }
+    return chosen;
+}
+
+static void pass(uint32_t ns);
+
+/* The handler may free its line. */
+static void take(weft_sim_irq_t *irq)
+{
+    weft_sim_handler_t handler = irq->handler_;
+    unsigned interrupted = level;
+    level = irq->priority_;
+    irq->state_.pending = false;
+    update(irq);
+    pass(weft_sim_draw_step_ns()); /* a more urgent one that arrives late runs first */
+    handler();
+    level = interrupted;
+}
+
+static WEFT_NOINLINE void take_interrupts(void)
+{
+    for (;;) {
+        if (now >= next_raise) {
+            raise_due_lines();
+        }
+        weft_sim_irq_t *irq = choose();
+        if (irq == NULL) {
+            return;
+        }
+        take(irq);
+    }
+}
+
+static void pass(uint32_t ns)
+{
+    now += ns;
+    if (WEFT_UNLIKELY(now >= next_raise || may_be_pending)) {
+        take_interrupts();
+    }
+}
+
+__attribute__((constructor(101))) static void adopt_thread(void)
+{
+    if (weft_the_vcpu.idle != NULL) {
+        weft_panic_in(NULL, "the simulator was called from a second thread");
+    }
+    __atomic_store_n(&cpu_thread, &thread_mark, __ATOMIC_RELAXED);
+}
+
+static bool is_cpu_thread(void)
+{
+    return __atomic_load_n(&cpu_thread, __ATOMIC_RELAXED) == &thread_mark;
+}
+
+void weft_sim_kernel_step_(void)
+{
+    if (WEFT_UNLIKELY(!is_cpu_thread())) {
+        adopt_thread();
+    }
+    pass(weft_sim_draw_step_ns());
+}
+
+/* The program's other threads run the same instrumented code, but not on this CPU. */
+void weft_sim_step(void)
+{
+    if (is_cpu_thread()) {
+        pass(1 + weft_sim_draw_step_ns() / PROGRAM_STEPS_PER_STEP);
+    }
+}
+
+void weft_sim_on_switch(const struct weft_fiber *from)
+{
+    (void)from;
+    pass(SWITCH_NS + weft_sim_draw_step_ns());
+}
+
+uint64_t weft_sim_time_ns(void)
+{
+    return (uint64_t)now;
+}
+
+/* The time may be stale by the return, as on a chip. */
+uint64_t weft_sim_read_clock(void)
+{
+    weft_sim_kernel_step_();
+    uint64_t us = now_us();
+    pass(CLOCK_READ_NS);
+    return us;
+}
+
+void weft_sim_busy(uint64_t us)
+{
+    moment_t end = now + from_us(us);
+    weft_sim_kernel_step_();
+    while (now < end) {
+        moment_t stop = next_raise < end ? next_raise : end;
+        now = stop > now ? stop : now;
+        take_interrupts();
+    }
+}
+
+bool weft_sim_await_interrupt(void)
+{
+    bool hope = false;
+    for (const weft_sim_irq_t *irq = lines; irq != NULL; irq = irq->state_.next) {
+        hope = hope || (!irq->state_.disabled && !irq->state_.passive);
+    }
+    if (hope) {
+        now = next_raise > now && next_raise != NEVER ? next_raise : now;
+        take_interrupts();
+    }
+    return hope;
+}
+
+bool weft_sim_in_isr_(void)
+{
+    weft_sim_kernel_step_();
+    return level != THREAD_MODE;
+}
+
+bool weft_sim_cannot_switch_(void)
+{
+    return weft_sim_in_isr_() || mask != WEFT_SIM_UNMASKED;
+}
+
+weft_sim_mask_t weft_sim_mask(uint8_t priority)
+{
+    weft_sim_kernel_step_();
+    weft_sim_mask_t earlier = mask;
+    mask = priority < earlier ? priority : earlier;
+    return earlier;
+}
+
+void weft_sim_unmask(weft_sim_mask_t earlier)
+{
+    if (earlier > WEFT_SIM_UNMASKED) {
+        weft_panic("weft_sim_unmask was given no mask");
+    }
+    mask = earlier;
+    weft_sim_kernel_step_();
+}
+
+void weft_sim_irq_init(weft_sim_irq_t *irq, weft_sim_handler_t handler, uint8_t priority)
+{
+    if (*find(irq) != NULL) {
+        weft_sim_irq_stop(irq);
+    }
+    *irq = (weft_sim_irq_t)WEFT_SIM_IRQ_INIT(handler, priority);
+}
+
+int weft_sim_irq_start(weft_sim_irq_t *irq, weft_deadline_t first, uint64_t period_us)
+{
+    if (irq == NULL || irq->handler_ == NULL) {
+        return -EINVAL;
+    }
+    weft_sim_kernel_step_();
+    irq->state_.period_us = period_us;
+    arm(irq, first.private_ != 0 ? first.private_ : now_us());
+    update(irq);
+    pass(0);
+    return 0;
+}
+
+int weft_sim_irq_pend(weft_sim_irq_t *irq)
+{
+    if (irq == NULL || irq->handler_ == NULL) {
+        return -EINVAL;
+    }
+    weft_sim_kernel_step_();
+    irq->state_.pending = true;
+    update(irq);
+    pass(0);
+    return 0;
+}
+
+static void silence(weft_sim_irq_t *irq)
+{
+    irq->state_.armed = false;
+    irq->state_.pending = false;
+    update(irq);
+}
+
+void weft_sim_irq_stop(weft_sim_irq_t *irq)
+{
+    weft_sim_kernel_step_();
+    silence(irq);
+}
+
+void weft_sim_stop_interrupts(void)
+{
+    for (weft_sim_irq_t *irq = lines; irq != NULL; irq = irq->state_.next) {
+        if (!irq->state_.passive) {
+            silence(irq);
+        }
+    }
+}
+
+void weft_sim_irq_enable(weft_sim_irq_t *irq, bool enabled)
+{
+    weft_sim_kernel_step_();
+    irq->state_.disabled = !enabled;
+    update(irq);
+    pass(0);
+}
+
+void weft_sim_irq_set_jitter(weft_sim_irq_t *irq, uint32_t us)
+{
+    irq->state_.jitter_us = us;
+}

@@ -1,0 +1,75 @@
+/* The simulator's one vCPU: opening it, its alarm, and idling. */
+#include "timeouts.h"
+
+#include <weft/panic.h>
+
+struct weft_vcpu weft_the_vcpu;
+struct weft_stack_cache weft_sim_stack_caches[WEFT_STACK_CLASSES];
+
+static char *signal_stack;
+
+static void on_alarm(void)
+{
+    weft_vcpu_alarm(&weft_the_vcpu);
+}
+
+static weft_sim_irq_t alarm_line = WEFT_SIM_IRQ_INIT(on_alarm, WEFT_SIM_ALARM_PRIORITY);
+
+void weft_sim_set_alarm(uint64_t deadline)
+{
+    if (deadline != UINT64_MAX && deadline <= weft_now()) {
+        on_alarm();
+    } else {
+        weft_sim_irq_start(&alarm_line, weft_at(deadline), 0);
+    }
+}
+
+int weft_port_vcpu_open(struct weft_fiber *idle)
+{
+    (void)idle;
+    int saved = *weft_errno();
+    int error = weft_overflow_watch(&signal_stack);
+    *weft_errno() = saved;
+    return error;
+}
+
+void weft_port_vcpu_close(struct weft_vcpu *vcpu)
+{
+    (void)vcpu;
+    int saved = *weft_errno();
+    weft_sim_irq_stop(&alarm_line);
+    weft_sim_forget_ended();
+    weft_stacks_flush(weft_sim_stack_caches);
+    while (weft_stacks_trim(UINT64_MAX) != UINT64_MAX) {
+    }
+    weft_overflow_unwatch(signal_stack);
+    *weft_errno() = saved;
+}
+
+int weft_port_idle(struct weft_vcpu *vcpu)
+{
+    if (weft_port_cannot_switch()) {
+        weft_panic("interrupts were left masked");
+    }
+    /* An alarm for a wait that has ended would move the clock on to a deadlock's report. */
+    if (weft_timeouts_next(vcpu) == UINT64_MAX) {
+        vcpu->armed = UINT64_MAX;
+        weft_sim_irq_stop(&alarm_line);
+    }
+    /* No step, and so no interrupt, comes between this test and the sleep. */
+    if (!weft_vcpu_is_calm(vcpu) || weft_sim_await_interrupt()) {
+        return 0;
+    }
+    int saved = *weft_errno();
+    weft_sim_break_deadlock(vcpu);
+    *weft_errno() = saved;
+    return -EDEADLK;
+}
+
+/* Sends every exit through the idle context. A memory checker needs the fiber to be off its stack
+ * by then, and a seed should mean the same with one as without. */
+void weft_sim_on_exit(const struct weft_fiber *fiber)
+{
+    (void)fiber;
+    weft_vcpu_stir(&weft_the_vcpu);
+}

@@ -1,0 +1,23 @@
+#ifndef WEFT_PORT_TYPES_H
+#define WEFT_PORT_TYPES_H
+
+#define WEFT_HOST_TAP(event, fiber) weft_sim_on_##event(fiber)
+
+/* So that the addresses of stacks are the same in every run. No sanitizer's shadow is there. */
+#define WEFT_HOST_STACKS_AT ((uintptr_t)0x200000000000)
+
+#include "host_types.h"
+#include <weft/private/layout.h>
+
+/* The report of a deadlock needs it in every build. */
+#define WEFT_REGISTRY 1
+
+typedef struct {
+    /* deadlock.c's list of fibers that have ended and keep their stacks */
+    struct weft_fiber *next_ended;
+    struct weft_fiber **ended_link;
+    uint8_t guard_method;
+    void *sp;
+} weft_port_fiber_t;
+
+#endif
