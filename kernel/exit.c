@@ -58,6 +58,24 @@ static void bury(void *arg)
     }
 }
 
+/* With one vCPU and no timer to run, nobody can spawn on this stack before the switch. */
+WEFT_INLINE void exit_in_place(struct weft_vcpu *vcpu, struct weft_fiber *self)
+{
+    if (self->joiner != NULL) {
+        /* The stack stays out of its pool, so the fiber can stay in its ring until the joiner is
+         * behind it, which is the cheap case of both steps. */
+        finish(self);
+        if (WEFT_LIKELY(weft_vcpu_is_calm(vcpu))) {
+            weft_quick_leave(&vcpu->head, weft_with_ring(self));
+        }
+        weft_ready_remove(vcpu, self);
+    } else {
+        weft_ready_remove(vcpu, self);
+        finish(self);
+    }
+    weft_switch(vcpu, self, weft_ready_first(vcpu));
+}
+
 void weft_exit(void *result)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
@@ -77,10 +95,7 @@ void weft_exit(void *result)
     weft_port_context_exit(self);
     if (WEFT_FOR_SPEED && !WEFT_PORT_MANY_VCPUS && (self->traits & WEFT_TRAIT_HOOKED) == 0 &&
         weft_vcpu_is_calm(vcpu)) {
-        /* With one vCPU and no timer to run, nobody can spawn on this stack before the switch. */
-        weft_ready_remove(vcpu, self);
-        finish(self);
-        weft_switch(vcpu, self, weft_ready_first(vcpu));
+        exit_in_place(vcpu, self);
     } else {
         weft_vcpu_send(vcpu, (struct weft_errand){bury, self, NULL});
     }

@@ -7,7 +7,11 @@ static uint8_t inherit(uint8_t rank, const struct weft_fiber *fiber)
     for (weft_mutex_t *mutex = WEFT_PEEK(fiber->held); mutex != NULL; mutex = mutex->next_held_) {
         weft_key_t key = weft_port_lock(&mutex->queue_.lock);
         const struct weft_waiter *first = mutex->queue_.first;
-        uint8_t wanted = first != NULL ? WEFT_PEEK(first->fiber->rank) : 0;
+        uint8_t wanted = 0;
+        if (first != NULL) {
+            /* The rank that it is queued at: one whose wait has ended is no longer requeued. */
+            wanted = first->next != NULL ? first->rank : WEFT_PEEK(first->fiber->rank);
+        }
         weft_port_unlock(key);
         rank = wanted > rank ? wanted : rank;
     }
@@ -37,7 +41,7 @@ static uint8_t requeue(struct weft_waiter *waiter, struct weft_waitq *queue,
                        struct weft_fiber **owner)
 {
     weft_key_t key = weft_port_lock(&queue->lock);
-    if (weft_waiter_is_linked(waiter) && waiter->next != waiter) {
+    if (weft_waiter_is_in_ring(waiter)) {
         weft_waitq_remove(queue, waiter);
         weft_waitq_add(queue, key, waiter);
     }

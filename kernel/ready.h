@@ -9,7 +9,7 @@
 WEFT_INLINE bool weft_ready_link(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
     struct weft_fiber *head = *fiber->ring;
-    if (WEFT_LIKELY(head != NULL)) {
+    if (head != NULL) {
         weft_ring_append(head, fiber);
         return false;
     }
@@ -26,7 +26,7 @@ WEFT_INLINE bool weft_ready_link(struct weft_vcpu *vcpu, struct weft_fiber *fibe
 WEFT_INLINE void weft_ready_unlink_lone(struct weft_vcpu *vcpu, const struct weft_fiber *fiber)
 {
     *fiber->ring = NULL;
-    vcpu->ranks &= ~(1U << fiber->rank);
+    vcpu->ranks ^= 1U << fiber->rank;
 }
 
 /* The fiber to run next, given that one is ready. */

@@ -52,10 +52,6 @@ static int wait_for(weft_rwlock_t *lock, weft_key_t key, bool writing, uint64_t 
     if (result != 0) {
         return result;
     }
-    /* A reader may have gone ahead of a waiting writer of lower priority. */
-    if (!writing) {
-        admit(lock, weft_port_lock(&lock->queue_.lock));
-    }
     result = weft_wait_suspend(&waiter, deadline);
     if (result != 0) {
         admit(lock, weft_port_lock(&lock->queue_.lock)); /* those whom this waiter held up */

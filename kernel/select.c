@@ -66,15 +66,16 @@ static int wait_on_each(weft_case_t *cases, size_t count, uint64_t deadline, int
     struct weft_selection selection = {.queue.kind = WEFT_WAIT_SELECT, .cases = cases};
     struct weft_waiter anchor;
     weft_port_lock_prefer(&selection.queue.lock);
+    struct weft_fiber *self = weft_port_vcpu()->head.current;
     int result = weft_wait_enlist(&selection.queue, weft_port_lock(&selection.queue.lock), &anchor);
     if (result != 0) {
         return result;
     }
     for (; selection.enlisted < count; selection.enlisted++) {
         weft_case_t *choice = &cases[selection.enlisted];
-        int verdict = choice->type_ != NULL ? enlist_case(choice, anchor.fiber) : 0;
+        int verdict = choice->type_ != NULL ? enlist_case(choice, self) : 0;
         if (verdict != 0) {
-            weft_wait_cancel(anchor.fiber, verdict > 0 ? TRY_AGAIN : verdict);
+            weft_wait_cancel(self, verdict > 0 ? TRY_AGAIN : verdict);
             break;
         }
     }

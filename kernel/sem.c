@@ -12,7 +12,7 @@ int weft_sem_init_max(weft_sem_t *sem, uint32_t count, uint32_t max)
     if (sem == NULL || max == 0 || count > max) {
         return -EINVAL;
     }
-    *sem = (weft_sem_t)WEFT_SEM_INIT_MAX(count, max);
+    *sem = (weft_sem_t)WEFT_SEM_INIT_(count, max);
     return 0;
 }
 
@@ -43,7 +43,8 @@ int weft_sem_give_locked_(weft_sem_t *sem, weft_key_t key, uint32_t count)
 
 int weft_sem_give_many(weft_sem_t *sem, uint32_t count)
 {
-    return weft_sem_give_locked_(sem, weft_port_lock(&sem->queue_.lock), count);
+    return sem != NULL ? weft_sem_give_locked_(sem, weft_port_lock(&sem->queue_.lock), count)
+                       : -EINVAL;
 }
 
 uint32_t weft_sem_count(weft_sem_t *sem)

@@ -72,6 +72,9 @@ int weft_stack_pool_destroy(weft_stack_pool_t *pool)
     if (weft_port_in_isr()) {
         return -EPERM;
     }
+    if (pool == NULL) {
+        return -EINVAL;
+    }
     weft_key_t key = weft_port_lock_among_fibers(&pool->lock_);
     bool busy = pool->in_use_ != 0;
     if (!busy) {

@@ -236,10 +236,10 @@ int weft_timer_start(weft_timer_t *timer, uint64_t us, bool repeating)
         error = hire_fiber(timer);
     }
     if (error == 0) {
-        timer->period_ = us;
+        timer->period_ = us != 0 ? us : 1;
         timer->repeating_ = repeating;
         disarm(timer);
-        arm_after(timer, us != 0 ? us : 1);
+        arm_after(timer, timer->period_);
     } else if (timer->runner_ == NULL) {
         part(timer);
     }
@@ -249,8 +249,12 @@ int weft_timer_start(weft_timer_t *timer, uint64_t us, bool repeating)
 int weft_timer_reset(weft_timer_t *timer, uint64_t us)
 {
     int error = take_charge(timer);
-    return error != 0 ? error
-                      : weft_timer_start(timer, us != 0 ? us : timer->period_, timer->repeating_);
+    if (error != 0) {
+        return error;
+    }
+    /* A timer that has never been started has no period, and is refused as a repeating one is. */
+    us = us != 0 ? us : timer->period_;
+    return weft_timer_start(timer, us, timer->repeating_ || us == 0);
 }
 
 int weft_timer_cancel(weft_timer_t *timer)

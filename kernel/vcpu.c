@@ -1,50 +1,17 @@
 #include "vcpu.h"
 
 #include "fiber.h"
-#include "timeouts.h"
-
-WEFT_HOT void drain(struct weft_vcpu *vcpu)
-{
-    weft_key_t key = weft_port_lock_vcpu(vcpu);
-    struct weft_fiber *last = vcpu->standby;
-    vcpu->standby = NULL;
-    weft_port_unlock(key);
-    if (last == NULL) {
-        return;
-    }
-    struct weft_fiber *next = last->chain;
-    struct weft_fiber *fiber;
-    do {
-        fiber = next;
-        next = fiber->chain;
-        WEFT_PUBLISH(fiber->chain, NULL);
-        if (WEFT_FOR_SPEED) {
-            weft_ready_link(vcpu, fiber);
-        } else {
-            weft_ready_add(vcpu, fiber);
-        }
-    } while (fiber != last);
-}
+#include "serve.h"
 
 void weft_vcpu_drain(struct weft_vcpu *vcpu)
 {
-    drain(vcpu);
+    weft_drain(vcpu);
     weft_vcpu_stir(vcpu);
 }
 
 void weft_vcpu_serve(struct weft_vcpu *vcpu)
 {
-    /* First, so that whatever happens from here on clears it again. */
-    weft_port_calm(vcpu);
-    /* Relaxed: that has acquired the stir which followed the alarm. An alarm that the store below
-     * wipes out is answered by the reading of the clock that comes next. */
-    bool alarm = __atomic_load_n(&vcpu->alarm, __ATOMIC_RELAXED);
-    drain(vcpu);
-    if (WEFT_UNLIKELY(alarm)) {
-        __atomic_store_n(&vcpu->alarm_and_probe, 0, __ATOMIC_RELAXED);
-        weft_timeouts_expire(vcpu);
-    }
-    weft_port_serve(vcpu, alarm);
+    weft_serve(vcpu);
 }
 
 int weft_vcpu_reschedule(struct weft_vcpu *vcpu, struct weft_fiber *self)

@@ -42,11 +42,12 @@ WEFT_INLINE void weft_chain_prepend(struct weft_fiber **tail, struct weft_fiber 
 {
     struct weft_fiber *last = *tail;
     /* Published because the owner may be testing either link against NULL. */
-    WEFT_PUBLISH(fiber->chain, last != NULL ? last->chain : fiber);
-    if (last != NULL) {
-        WEFT_PUBLISH(last->chain, fiber);
-    } else {
+    if (WEFT_LIKELY(last == NULL)) {
+        WEFT_PUBLISH(fiber->chain, fiber);
         *tail = fiber;
+    } else {
+        WEFT_PUBLISH(fiber->chain, last->chain);
+        WEFT_PUBLISH(last->chain, fiber);
     }
 }
 

@@ -20,8 +20,8 @@ int weft_wait_enlist(struct weft_waitq *queue, weft_key_t key, struct weft_waite
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *self = vcpu->head.current;
-    /* The caller has made sure that it is no ISR. */
-    bool misplaced = self == NULL || (WEFT_CHECKS && weft_port_was_masked(key));
+    bool misplaced =
+        self == NULL || (WEFT_CHECKS && (weft_port_in_isr() || weft_port_was_masked(key)));
     if (WEFT_UNLIKELY(misplaced || !publish(vcpu, self, queue, waiter))) {
         weft_port_unlock(key);
         int error = misplaced ? -EPERM : weft_interrupt_deliver(self);
@@ -30,7 +30,11 @@ int weft_wait_enlist(struct weft_waitq *queue, weft_key_t key, struct weft_waite
         }
         return error;
     }
-    weft_waitq_add(queue, key, waiter);
+    if (WEFT_FOR_SPEED && queue->first == NULL) {
+        weft_waitq_add_lone(queue, waiter);
+    } else {
+        weft_waitq_add(queue, key, waiter);
+    }
     weft_port_unlock(key);
     weft_ready_remove(vcpu, self);
     return 0;
@@ -41,7 +45,7 @@ void weft_wait_withdraw(struct weft_waiter *waiter)
     struct weft_waitq *queue = waiter->queue;
     if (queue != NULL) {
         weft_key_t key = weft_port_lock(&queue->lock);
-        if (waiter->next != NULL) {
+        if (waiter->fiber != NULL) {
             weft_waitq_remove(queue, waiter);
         }
         weft_port_unlock(key);
@@ -68,7 +72,8 @@ WEFT_INLINE int suspend_until(struct weft_vcpu *vcpu, struct weft_fiber *self, u
     timeout.fiber = self;
     weft_timeouts_add(vcpu, &timeout);
     weft_fiber_note_timeout(self, &timeout);
-    int result = queued ? weft_quick_leave(&vcpu->head, self) : weft_vcpu_reschedule(vcpu, self);
+    int result = queued ? weft_quick_leave(&vcpu->head, weft_with_ring(self))
+                        : weft_vcpu_reschedule(vcpu, self);
     weft_fiber_note_timeout(self, NULL);
     if (WEFT_LIKELY(timeout.link != NULL)) {
         weft_timeouts_remove(&timeout);
@@ -84,7 +89,7 @@ int weft_quick_leave_until(struct weft_fiber *self, uint64_t deadline)
 int weft_wait_suspend_as(struct weft_waiter *waiter, int at_deadline, uint64_t deadline)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
-    struct weft_fiber *self = waiter->fiber;
+    struct weft_fiber *self = vcpu->head.current;
     int result = deadline == UINT64_MAX ? weft_vcpu_reschedule(vcpu, self)
                                         : suspend_until(vcpu, self, deadline, false);
     return WEFT_LIKELY(result == 0) ? 0 : fail(waiter, result, at_deadline);

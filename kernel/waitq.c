@@ -18,8 +18,10 @@ static void unsplice(const struct weft_waiter *waiter)
     waiter->next->prev = waiter->prev;
 }
 
-static void make_own_run(struct weft_waiter *waiter)
+static void make_own_ring(struct weft_waiter *waiter)
 {
+    waiter->next = waiter;
+    waiter->prev = waiter;
     waiter->peer = waiter;
     waiter->rank = WEFT_PEEK(waiter->fiber->rank);
 }
@@ -27,20 +29,19 @@ static void make_own_run(struct weft_waiter *waiter)
 void weft_waitq_add(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
 {
     struct weft_waiter *first = queue->first;
+    make_own_ring(waiter);
     if (first == NULL) {
-        weft_waitq_add_lone(queue, waiter);
+        queue->first = waiter;
         return;
     }
-    if (first->next == first) {
-        first->prev = first;
-        make_own_run(first);
+    if (first->next == NULL) {
+        make_own_ring(first);
     }
-    make_own_run(waiter);
     splice_before(first, waiter);
     for (;;) {
         /* An ISR may wake anyone here. Until it is in place, this waiter just counts as later. */
         weft_port_pause(key);
-        if (!weft_waiter_is_linked(waiter) || queue->first == waiter) {
+        if (!weft_waiter_is_in_ring(waiter) || queue->first == waiter) {
             return;
         }
         struct weft_waiter *ahead = waiter->prev;
@@ -67,7 +68,7 @@ void weft_waitq_add(struct weft_waitq *queue, weft_key_t key, struct weft_waiter
 void weft_waitq_remove(struct weft_waitq *queue, struct weft_waiter *waiter)
 {
     struct weft_waiter *next = waiter->next;
-    if (next == waiter) {
+    if (next == NULL || next == waiter) {
         queue->first = NULL;
         return;
     }

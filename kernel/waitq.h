@@ -12,15 +12,16 @@ WEFT_INLINE void weft_waitq_init(struct weft_waitq *queue, uint8_t kind)
     queue->kind = kind;
 }
 
-/* Adds a waiter whose fiber and queue are set. It pauses only once the waiter can be woken. */
+/* Adds a waiter whose fiber and queue are set, always as part of a ring. It pauses only once the
+ * waiter can be woken. */
 void weft_waitq_add(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter);
 
 void weft_waitq_remove(struct weft_waitq *queue, struct weft_waiter *waiter);
 
-/* Whether a waiter that was added has neither won nor been dropped. */
-WEFT_INLINE bool weft_waiter_is_linked(const struct weft_waiter *waiter)
+/* Whether a waiter is in a ring, and so has neither won nor been dropped. */
+WEFT_INLINE bool weft_waiter_is_in_ring(const struct weft_waiter *waiter)
 {
-    return waiter->queue != NULL && waiter->next != NULL;
+    return waiter->next != NULL && waiter->queue != NULL && waiter->fiber != NULL;
 }
 
 #endif

@@ -6,7 +6,7 @@ bool weft_waitq_pick(struct weft_waitq *queue, struct weft_waiter *waiter)
     weft_waitq_remove(queue, waiter);
     bool won = weft_waiter_claim(waiter, waiter->fiber);
     if (!won) {
-        waiter->next = NULL;
+        waiter->fiber = NULL;
     }
     return won;
 }
@@ -22,6 +22,11 @@ struct weft_waiter *weft_waitq_claim(struct weft_waitq *queue, weft_key_t key)
     }
 }
 
+void weft_post(struct weft_fiber *fiber)
+{
+    weft_vcpu_post(weft_port_vcpu_of(fiber), fiber);
+}
+
 void weft_wake(struct weft_fiber *fiber, int result)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu_of(fiber);
@@ -30,7 +35,7 @@ void weft_wake(struct weft_fiber *fiber, int result)
     if (weft_vcpu_is_local(vcpu)) {
         weft_ready_add(vcpu, fiber);
     } else {
-        weft_vcpu_post(vcpu, fiber);
+        weft_post(fiber);
     }
 }
 

@@ -1,5 +1,6 @@
 /* Giving up a turn without blocking. */
 #include "fiber.h"
+#include "serve.h"
 
 #include <weft/panic.h>
 
@@ -11,15 +12,18 @@ WEFT_INLINE void go_to_the_back(struct weft_fiber *self)
     }
 }
 
-void weft_yield_with_care(void)
+void weft_yield_with_care(uint32_t may_be_hindered)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *self = vcpu->head.current;
-    if (WEFT_CHECKS && !weft_vcpu_can_switch(vcpu)) {
+    if (WEFT_CHECKS &&
+        WEFT_UNLIKELY(self == NULL || (may_be_hindered != 0 && weft_port_cannot_switch()))) {
         weft_panic("yield where it cannot switch");
     }
     /* First, so that whoever has become ready goes ahead of the caller. */
-    if (!weft_vcpu_is_calm(vcpu)) {
+    if (WEFT_QUICK) {
+        weft_serve(vcpu);
+    } else if (!weft_vcpu_is_calm(vcpu)) {
         weft_vcpu_serve(vcpu);
     }
     go_to_the_back(self);

@@ -45,3 +45,25 @@ ifdef BOARD
 else
 	@$(MAKE) bench-variant
 endif
+
+.PHONY: size size-variant
+size: ## the kernel's flash and RAM on a board, at -Os
+	$(if $(BOARD),,$(error size needs a BOARD))
+	@echo "$(BOARD), default build"
+	@$(MAKE) size-variant SWITCH=pendsv CHECKS=1 OPT=-Os BUILD=$(BUILD)/size
+	@echo "$(BOARD), fastest build ($(FASTEST))"
+	@$(MAKE) size-variant $(FASTEST) OPT=-Os BUILD=$(BUILD)/size-fastest
+
+$(OUT)/obj/size-%.o: tests/bench/size/program.c $(LIB)
+	$(Q)$(CC) $(PROGRAM_FLAGS) $(if $(filter full,$*),-DFULL) -c $< -o $@
+$(OUT)/size-%.elf: $(OUT)/obj/size-%.o $(RUNTIME)
+	$(link) -Wl,-Map=$@.map
+	$(Q)$(call launch,$@,)
+$(call objects,tests/bench/size/structures.c): FLAGS = $(LIB_FLAGS)
+
+size-variant: $(OUT)/size-basic.elf $(OUT)/size-full.elf $(call objects,tests/bench/size/structures.c)
+	@printf '%-28s %12s\n' row bytes \
+	    flash_basic $$(awk -f tools/kernel_bytes.awk $(OUT)/size-basic.elf.map) \
+	    flash_full $$(awk -f tools/kernel_bytes.awk $(OUT)/size-full.elf.map) \
+	    static_ram $$(awk -v want=ram -f tools/kernel_bytes.awk $(OUT)/size-full.elf.map) \
+	    $$($(CROSS)nm -S -t d $(lastword $^) | awk '{ print $$4, $$2 + 0 }')

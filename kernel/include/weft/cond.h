@@ -13,7 +13,7 @@ typedef struct {
 
 #define WEFT_COND_INIT                                                                             \
     {                                                                                              \
-        WEFT_ZERO                                                                                  \
+        WEFT_WAITQ_INIT                                                                            \
     }
 
 void weft_cond_init(weft_cond_t *cond);

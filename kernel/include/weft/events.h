@@ -16,7 +16,7 @@ typedef struct {
 
 #define WEFT_EVENTS_INIT(flags)                                                                    \
     {                                                                                              \
-        WEFT_ZERO, NULL, (flags)                                                                   \
+        WEFT_WAITQ_INIT, NULL, (flags)                                                             \
     }
 
 /* A mode is ANY or ALL, optionally with CONSUME, which clears the flags that matched. */

@@ -77,9 +77,7 @@ WEFT_INLINE bool weft_fiber_equal(weft_fiber_t a, weft_fiber_t b)
 /* Fiber. Goes behind the other ready fibers of the caller's priority. */
 WEFT_INLINE void weft_yield(void)
 {
-    if (!weft_quick_yield()) {
-        weft_yield_with_care();
-    }
+    weft_quick_yield();
 }
 
 /* Fiber. Yields, and runs `fiber` next whatever its priority. -EBUSY unless it is ready on the

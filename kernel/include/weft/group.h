@@ -17,7 +17,7 @@ typedef struct {
 
 #define WEFT_GROUP_INIT                                                                            \
     {                                                                                              \
-        WEFT_ZERO, NULL, 0, false                                                                  \
+        WEFT_WAITQ_INIT, NULL, 0, false                                                            \
     }
 
 void weft_group_init(weft_group_t *group);

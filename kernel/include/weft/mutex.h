@@ -20,11 +20,11 @@ typedef struct weft_mutex {
 
 #define WEFT_MUTEX_INIT                                                                            \
     {                                                                                              \
-        NULL, NULL, 0, false, WEFT_ZERO                                                            \
+        NULL, NULL, 0, false, WEFT_WAITQ_INIT                                                      \
     }
 #define WEFT_MUTEX_INIT_RECURSIVE                                                                  \
     {                                                                                              \
-        NULL, NULL, 0, true, WEFT_ZERO                                                             \
+        NULL, NULL, 0, true, WEFT_WAITQ_INIT                                                       \
     }
 
 void weft_mutex_init(weft_mutex_t *mutex);

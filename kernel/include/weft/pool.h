@@ -26,9 +26,12 @@ typedef struct {
 #define WEFT_POOL(name, count, bytes)                                                              \
     static char name##_blocks_[WEFT_POOL_SIZE(count, bytes)]                                       \
         __attribute__((aligned(WEFT_POOL_ALIGN)));                                                 \
-    static weft_pool_t name = {                                                                    \
-        WEFT_ZERO, name##_blocks_, WEFT_ROUND_UP((size_t)(bytes), WEFT_POOL_ALIGN), (count), 0,    \
-        NULL}
+    static weft_pool_t name = {WEFT_WAITQ_INIT,                                                    \
+                               name##_blocks_,                                                     \
+                               WEFT_ROUND_UP((size_t)(bytes), WEFT_POOL_ALIGN),                    \
+                               (count),                                                            \
+                               0,                                                                  \
+                               NULL}
 
 /* Cuts `memory` into blocks of `bytes` and returns how many. -EINVAL if none fits or if `memory`
  * is not aligned to WEFT_POOL_ALIGN. */

@@ -1,8 +1,8 @@
 /* Reader-writer locks, for fibers only. All zero is a valid one.
  *
- * Readers and writers share one queue, and a new reader goes behind a waiting writer, so neither
- * side starves. A fiber that holds a read lock must therefore not take it again. There is no
- * priority inheritance. */
+ * Readers and writers share one queue, by priority and then by arrival, and a new reader never
+ * joins those inside while anyone waits. So neither side starves the other, and a fiber that holds
+ * a read lock must not take it again. There is no priority inheritance. */
 #ifndef WEFT_RWLOCK_H
 #define WEFT_RWLOCK_H
 
@@ -18,7 +18,7 @@ typedef struct {
 
 #define WEFT_RWLOCK_INIT                                                                           \
     {                                                                                              \
-        WEFT_ZERO, 0, 0                                                                            \
+        WEFT_WAITQ_INIT, 0, 0                                                                      \
     }
 
 void weft_rwlock_init(weft_rwlock_t *lock);

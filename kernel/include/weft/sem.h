@@ -9,17 +9,22 @@
 WEFT_BEGIN_C
 
 typedef struct weft_sem {
+    struct weft_waitq queue_;
     /* The count is level_ - floor_, and the maximum is reached at UINT32_MAX, so that a give needs
      * one word to find both. */
-    uint32_t floor_;
     uint32_t level_;
-    struct weft_waitq queue_;
+    uint32_t floor_;
 } weft_sem_t;
 
-#define WEFT_SEM_INIT(count) WEFT_SEM_INIT_MAX(count, UINT32_MAX)
+#define WEFT_SEM_INIT(count) WEFT_SEM_INIT_(count, UINT32_MAX)
+
+/* Both are constants. A count above the maximum does not compile. */
 #define WEFT_SEM_INIT_MAX(count, max)                                                              \
+    WEFT_SEM_INIT_(count, (max) * (uint32_t)sizeof(char[(max) - (int64_t)(count) >= 0 ? 1 : -1]))
+
+#define WEFT_SEM_INIT_(count, max)                                                                 \
     {                                                                                              \
-        UINT32_MAX - (max), UINT32_MAX - (max) + (count), WEFT_ZERO                                \
+        WEFT_WAITQ_INIT, UINT32_MAX - (max) + (count), UINT32_MAX - (max)                          \
     }
 
 void weft_sem_init(weft_sem_t *sem, uint32_t count);
@@ -39,12 +44,15 @@ int weft_sem_give_locked_(weft_sem_t *sem, weft_key_t key, uint32_t count);
 /* Anywhere. -EOVERFLOW at the maximum. */
 WEFT_INLINE int weft_sem_give(weft_sem_t *sem)
 {
+    if (WEFT_CHECKS && WEFT_UNLIKELY(sem == NULL)) {
+        return -EINVAL;
+    }
     weft_key_t key = weft_port_lock(&sem->queue_.lock);
-    uint32_t level = sem->level_ + 1U;
+    uint32_t level = sem->level_;
     struct weft_waiter *first = sem->queue_.first;
-    struct weft_claim claim;
+    weft_ringed_t claim = WEFT_ZERO;
     if (WEFT_FOR_SPEED && WEFT_LIKELY(first == NULL)) {
-        if (WEFT_LIKELY(level != 0)) {
+        if (WEFT_LIKELY(++level != 0)) {
             sem->level_ = level;
             weft_port_unlock(key);
             return 0;
@@ -60,11 +68,11 @@ WEFT_INLINE int weft_sem_give(weft_sem_t *sem)
 /* 0, -ETIMEDOUT, or -code when interrupted. */
 WEFT_HOT int weft_sem_take(weft_sem_t *sem, weft_deadline_t deadline)
 {
-    if (weft_deadline_misplaced(deadline)) {
-        return -EPERM;
+    if (WEFT_CHECKS && WEFT_UNLIKELY(sem == NULL)) {
+        return -EINVAL;
     }
     weft_key_t key = weft_port_lock(&sem->queue_.lock);
-    if (sem->level_ == sem->floor_) {
+    if (sem->level_ == sem->floor_ || weft_deadline_misplaced(deadline)) {
         return weft_wait(&sem->queue_, key, deadline, NULL);
     }
     sem->level_--;

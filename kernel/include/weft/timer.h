@@ -41,7 +41,8 @@ void weft_timer_init(weft_timer_t *timer, weft_timer_fn_t fn, void *arg,
  * with a period of 0; -ECANCELED while a stop waits; otherwise fails as weft_spawn does. */
 int weft_timer_start(weft_timer_t *timer, uint64_t us, bool repeating);
 
-/* Arms it again from now with the period `us`, or the same period if 0. */
+/* Arms it again from now with the period `us`, or the same period if 0; -EINVAL if it has never
+ * had one. */
 int weft_timer_reset(weft_timer_t *timer, uint64_t us);
 
 /* Disarms. A callback that has begun runs on. */

@@ -19,14 +19,14 @@ WEFT_INLINE int weft_wait(struct weft_waitq *queue, weft_key_t key, weft_deadlin
 {
     struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
     struct weft_waiter waiter;
-    struct weft_fiber *self;
+    weft_ringed_t self = WEFT_ZERO;
     if (!__builtin_constant_p(data == NULL) || data != NULL) {
         waiter.data = data;
     }
     if (deadline.private_ != 0 && weft_quick_enlist(vcpu, queue, key, &waiter, &self)) {
         int result = deadline.private_ == UINT64_MAX
                          ? weft_quick_leave(vcpu, self)
-                         : weft_quick_leave_until(self, deadline.private_);
+                         : weft_quick_leave_until(self.fiber, deadline.private_);
         return WEFT_LIKELY(result == 0) ? 0 : weft_wait_fail(&waiter, result);
     }
     return weft_wait_until(queue, key, deadline.private_, data);

@@ -11,8 +11,8 @@ WEFT_BEGIN_C
 #define WEFT_CHAN_QUICK_BYTES 64U
 
 struct weft_chan {
-    size_t used_;             /* in bytes */
     struct weft_waitq queue_; /* senders or receivers, never both; its kind says which */
+    size_t used_;             /* in bytes */
     size_t open_size_;        /* item_size_ until it is closed, and then 0 */
     size_t size_;
     char *write_at_;
@@ -70,7 +70,7 @@ WEFT_INLINE int weft_chan_send_quickly(struct weft_chan *chan, const void *item,
     struct weft_waiter *first = chan->queue_.first;
     size_t open_size = chan->open_size_;
     size_t capacity = chan->size_;
-    struct weft_claim receiver;
+    weft_ringed_t receiver = WEFT_ZERO;
     if (WEFT_LIKELY(open_size == size)) {
         if (WEFT_LIKELY(first == NULL)) {
             if (WEFT_LIKELY(used != capacity) && weft_chan_is_aligned(chan->write_at_, size)) {

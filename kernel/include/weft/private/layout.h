@@ -32,18 +32,22 @@ enum weft_wait_kind {
 
 /* The waiters of one object, by priority and then by arrival. Its lock guards the object too. */
 struct weft_waitq {
-    struct weft_waiter *first;
     weft_lock_t lock;
     uint8_t kind;
+    struct weft_waiter *first;
 };
+
+/* clang-format off */
+#define WEFT_WAITQ_INIT {WEFT_ZERO, 0, NULL}
+/* clang-format on */
 
 /* A fiber's place in one queue. It lives on that fiber's stack. */
 struct weft_waiter {
-    struct weft_waiter *next; /* a ring; NULL once dropped because another cause had won */
-    struct weft_fiber *fiber;
-    struct weft_waitq *queue; /* NULL once it has won */
+    struct weft_waiter *next; /* a ring, or NULL for one that has only ever been alone */
+    struct weft_fiber *fiber; /* NULL once dropped because another cause had won */
+    struct weft_waitq *queue; /* NULL once it has won, unless next is NULL */
     void *data;               /* the object's own use */
-    /* A lone waiter leaves the rest unset; the second to arrive fills it in. */
+    /* While next is NULL the rest is unset; the second waiter to arrive fills it in. */
     struct weft_waiter *prev;
     struct weft_waiter *peer; /* the two ends of a run of one priority point at each other */
     uint8_t rank;

@@ -9,9 +9,11 @@
 WEFT_BEGIN_C
 
 /* The library's side. */
-void weft_yield_with_care(void);
+void weft_yield_with_care(uint32_t may_be_hindered);
 /* Anywhere, with no lock held. Makes a claimed fiber ready. It may be gone on return. */
 void weft_wake(struct weft_fiber *fiber, int result);
+/* The same from outside its vCPU, once its result is set. */
+void weft_post(struct weft_fiber *fiber);
 /* These return the result field of the running fiber when it is resumed. The second first takes it
  * out of a ring that it is alone in. The third is weft_quick_leave with a deadline. */
 int weft_switch_to(struct weft_fiber *from, struct weft_fiber *to);
@@ -39,51 +41,60 @@ WEFT_INLINE void weft_waiter_publish(struct weft_waiter *waiter, struct weft_fib
 
 WEFT_INLINE void weft_waitq_add_lone(struct weft_waitq *queue, struct weft_waiter *waiter)
 {
-    waiter->next = waiter;
+    waiter->next = NULL;
     queue->first = waiter;
 }
 
-struct weft_claim {
+/* A fiber with its ring, which is cheapest to read together with a neighbouring field. */
+typedef struct {
     struct weft_fiber *fiber;
     struct weft_fiber **ring;
-};
+} weft_ringed_t;
+
+WEFT_INLINE weft_ringed_t weft_with_ring(struct weft_fiber *fiber)
+{
+    return WEFT_LITERAL(weft_ringed_t, fiber, fiber->ring);
+}
 
 #if WEFT_QUICK
 
 /* One comparison for every reason not to switch, given that `calm` is 0 or 1. */
-WEFT_INLINE bool weft_quick_may_switch(const struct weft_vcpu_head *vcpu, uintptr_t hindrances)
+WEFT_INLINE bool weft_quick_may_switch(uint32_t calm, uintptr_t hindrances)
 {
-    return WEFT_LIKELY(hindrances < WEFT_PEEK(vcpu->calm));
+    return WEFT_LIKELY(hindrances < calm);
 }
 
-/* Yields if the vCPU is calm. */
-WEFT_INLINE bool weft_quick_yield(void)
+WEFT_INLINE void weft_quick_yield(void)
 {
     struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
     uint32_t hindrances = WEFT_CHECKS ? weft_port_quick_hindrances() : 0;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* so that `calm` is read afresh */
-    struct weft_fiber *self = vcpu->current;
-    if (!weft_quick_may_switch(vcpu, hindrances)) {
-        return false;
+    uint32_t calm;
+    struct weft_fiber *self = weft_port_quick_read(vcpu, &calm);
+    if (weft_quick_may_switch(calm, hindrances)) {
+        weft_port_quick_switch(vcpu, self, weft_ring_rotate(self));
+    } else {
+        weft_yield_with_care(hindrances);
     }
-    weft_port_quick_switch(vcpu, self, weft_ring_rotate(self));
-    return true;
 }
 
-/* Under the queue's lock, outside an ISR. Enlists the running fiber if the queue is empty, the vCPU
+/* Under the queue's lock. Enlists the running fiber if the queue is empty, the vCPU
  * is calm and nothing is pending. It then releases the lock and stores the fiber, which must go on
  * to weft_quick_leave. */
 WEFT_INLINE bool weft_quick_enlist(struct weft_vcpu_head *vcpu, struct weft_waitq *queue,
-                                   weft_key_t key, struct weft_waiter *waiter,
-                                   struct weft_fiber **out)
+                                   weft_key_t key, struct weft_waiter *waiter, weft_ringed_t *out)
 {
-    uintptr_t hindrances = (uintptr_t)queue->first | (WEFT_CHECKS ? weft_port_quick_masks(key) : 0);
-    struct weft_fiber *self = vcpu->current;
-    if (!weft_quick_may_switch(vcpu, hindrances)) {
+    uint32_t calm;
+    struct weft_fiber *self = weft_port_quick_read(vcpu, &calm);
+    if (WEFT_PORT_MANY_VCPUS && WEFT_UNLIKELY(self == NULL)) {
         return false;
     }
+    uintptr_t hindrances = (uintptr_t)queue->first | (WEFT_CHECKS ? weft_port_quick_masks(key) : 0);
     weft_key_t inner = weft_port_quick_lock(vcpu);
-    if (WEFT_UNLIKELY(self->pending != 0)) {
+    bool allowed = weft_quick_may_switch(calm, hindrances);
+    if (allowed) {
+        *out = weft_with_ring(self);
+    }
+    if (!allowed || WEFT_UNLIKELY(self->pending != 0)) {
         weft_port_unlock_among_fibers(inner);
         return false;
     }
@@ -91,41 +102,42 @@ WEFT_INLINE bool weft_quick_enlist(struct weft_vcpu_head *vcpu, struct weft_wait
     weft_port_unlock_among_fibers(inner);
     weft_waitq_add_lone(queue, waiter);
     weft_port_unlock(key);
-    *out = self;
     return true;
 }
 
 /* Under the queue's lock. Claims `first` for the result 0 if it is alone and of the caller's vCPU,
  * and stores what weft_quick_wake needs. */
 WEFT_INLINE bool weft_quick_claim(struct weft_waitq *queue, struct weft_waiter *first,
-                                  struct weft_claim *claim)
+                                  weft_ringed_t *claim)
 {
     struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
     const struct weft_waiter *next = first->next;
     struct weft_fiber *fiber = first->fiber;
-    if (WEFT_UNLIKELY(next != first) || WEFT_UNLIKELY(!weft_port_quick_owns(vcpu, fiber))) {
+    if (WEFT_UNLIKELY(next != NULL) || WEFT_UNLIKELY(!weft_port_quick_owns(vcpu, fiber))) {
         return false;
     }
     weft_key_t inner = weft_port_quick_lock(vcpu);
-    claim->fiber = fiber;
-    claim->ring = fiber->ring;
+    *claim = weft_with_ring(fiber);
     if (WEFT_UNLIKELY(fiber->wait == NULL)) {
         weft_port_unlock_among_fibers(inner);
         return false;
     }
     fiber->wait = NULL;
     WEFT_PUBLISH(fiber->result, 0);
-    first->queue = NULL;
     weft_port_unlock_among_fibers(inner);
     queue->first = NULL;
     return true;
 }
 
 /* With no lock held. */
-WEFT_INLINE void weft_quick_wake(struct weft_claim claim)
+WEFT_INLINE void weft_quick_wake(weft_ringed_t claim)
 {
+    if (WEFT_UNLIKELY(weft_port_quick_in_isr())) {
+        weft_post(claim.fiber);
+        return;
+    }
     struct weft_fiber *head = *claim.ring;
-    if (WEFT_LIKELY(!weft_port_quick_in_isr()) && WEFT_LIKELY(head != NULL)) {
+    if (WEFT_LIKELY(head != NULL)) {
         weft_ring_append(head, claim.fiber);
     } else {
         weft_wake(claim.fiber, 0);
@@ -135,8 +147,8 @@ WEFT_INLINE void weft_quick_wake(struct weft_claim claim)
 #else
 
 #define weft_port_quick_switch(vcpu, from, to) ((void)(vcpu), weft_switch_to(from, to))
-#define weft_quick_yield() false
-#define weft_quick_enlist(vcpu, queue, key, waiter, out) ((void)(waiter), *(out) = NULL, false)
+#define weft_quick_yield() weft_yield_with_care(1)
+#define weft_quick_enlist(vcpu, queue, key, waiter, out) ((void)(waiter), false)
 #define weft_quick_claim(queue, first, claim) ((void)(first), false)
 #define weft_quick_wake(claim) ((void)(claim))
 
@@ -144,14 +156,15 @@ WEFT_INLINE void weft_quick_wake(struct weft_claim claim)
 
 /* Takes the fiber from weft_quick_enlist out of the run queue and switches away.
  * Returns the result of its wait. */
-WEFT_INLINE int weft_quick_leave(struct weft_vcpu_head *vcpu, struct weft_fiber *self)
+WEFT_INLINE int weft_quick_leave(struct weft_vcpu_head *vcpu, weft_ringed_t leaver)
 {
+    struct weft_fiber *self = leaver.fiber;
     struct weft_fiber *next = self->next;
     struct weft_fiber *prev = self->prev;
     if (WEFT_UNLIKELY(next == self)) {
         return weft_switch_from_lone(self);
     }
-    weft_ring_behead(self->ring, prev, next);
+    weft_ring_behead(leaver.ring, prev, next);
     return weft_port_quick_switch(vcpu, self, next);
 }
 

@@ -8,19 +8,32 @@
 
 WEFT_INLINE uint32_t weft_port_quick_masks(weft_key_t key)
 {
-    return weft_port_masks_before(key);
+    return weft_port_masks_before(key) | weft_cortex_m_ipsr();
 }
 
 WEFT_INLINE uint32_t weft_port_quick_hindrances(void)
 {
     uint32_t primask;
     __asm__ volatile("mrs %0, primask" : "=r"(primask));
-    return weft_port_masks_before(primask) | weft_cortex_m_ipsr();
+    return weft_port_quick_masks(primask);
 }
 
 WEFT_INLINE bool weft_port_quick_in_isr(void)
 {
     return weft_cortex_m_ipsr() != 0;
+}
+
+WEFT_INLINE struct weft_fiber *weft_port_quick_read(struct weft_vcpu_head *vcpu, uint32_t *calm)
+{
+#if WEFT_MAINLINE
+    struct weft_fiber *current;
+    /* Early clobbers: on the M3, an interrupted LDRD that loads its own base is erratum 602117. */
+    __asm__ volatile("ldrd %0, %1, [%2]" : "=&r"(current), "=&r"(*calm) : "r"(vcpu), "m"(*vcpu));
+    return current;
+#else
+    *calm = __atomic_load_n(&vcpu->calm, __ATOMIC_RELAXED);
+    return vcpu->current;
+#endif
 }
 
 WEFT_INLINE weft_key_t weft_port_quick_lock(struct weft_vcpu_head *vcpu)

@@ -24,6 +24,12 @@ WEFT_INLINE bool weft_port_quick_in_isr(void)
     return false;
 }
 
+WEFT_INLINE struct weft_fiber *weft_port_quick_read(struct weft_vcpu_head *vcpu, uint32_t *calm)
+{
+    *calm = __atomic_load_n(&vcpu->calm, __ATOMIC_RELAXED);
+    return vcpu->current;
+}
+
 WEFT_INLINE weft_key_t weft_port_quick_lock(struct weft_vcpu_head *vcpu)
 {
     return weft_lock_as((struct weft_thread *)(void *)vcpu - 1, &vcpu->lock, WEFT_LOCK_VCPU);
