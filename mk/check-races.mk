@@ -1,10 +1,18 @@
-# Migration once more with link-time optimisation, which lets the compiler see across every call.
+# The models of the protocols between threads, and migration once more with link-time optimisation,
+# which lets the compiler see across every call.
 
-CHECKS_TO_RUN += check-lto
+CHECKS_TO_RUN += check-spin check-lto
+PACKAGES += spin
 
+MODELS ?= $(wildcard tests/spin/*.pml)
 LTO_SOURCES := tests/harness/harness.c tests/harness/host.c tests/linux/crew.c \
     tests/linux/threads_move.c $(wildcard tests/linux/torture*.c)
 
-.PHONY: check-lto
+.PHONY: check-spin check-lto
+check-spin: ## model-check the protocols between threads, or only MODELS
+	@$(call need,spin,spin)
+	$(Q)tests/spin/run.sh $(BUILD)/spin $(MODELS)
+
 check-lto:
-	$(Q)$(MAKE) BUILD=$(BUILD)/lto CC=gcc OPT='-O2 -flto -flto-partition=one' TEST_SOURCES='$(LTO_SOURCES)' test
+	$(Q)$(MAKE) BUILD=$(BUILD)/lto CC=gcc OPT='-O2 -flto -flto-partition=one' \
+	    TEST_SOURCES='$(LTO_SOURCES)' test

@@ -1,0 +1,107 @@
+/* Idle against kick, over store buffers and the real lock. Another vCPU and a plain thread each
+ * post a fiber to a vCPU that keeps falling asleep. It must get both. */
+
+#define CORES 3
+#define WORDS 7
+#define LOCK 0
+#define INSIDE(core) (1 + core)
+#define CALM 4
+#define STANDBY 5
+#define ASLEEP 6
+#define IS_VCPU(core) (core < 2)
+
+#include "model.inc"
+#include "store_buffer.inc"
+#include "bias.inc"
+
+bool edge; /* of the eventfd, until epoll reports it */
+byte served;
+
+/* weft_vcpu_post, weft_port_kick and weft_idle_wake */
+proctype poster(byte me)
+{
+    byte key, seen;
+    lock();
+    seen = LOAD(STANDBY) + 1;
+    atomic { store(STANDBY, seen); seen = 0 };
+    if
+    :: WITHOUT(1, the_stir)
+    :: else -> store(CALM, 0)
+    fi;
+    unlock();
+    if
+    :: LOAD(ASLEEP) && !WITHOUT(2, the_kick) ->
+       exchange(ASLEEP, false, seen);
+       edge = edge || seen
+    :: else
+    fi
+}
+
+/* weft_vcpu_serve */
+inline serve()
+{
+    if
+    :: WITHOUT(3, calming_before_the_drain)
+    :: else -> atomic { exchange(CALM, 1, seen); seen = 0 }
+    fi;
+    lock();
+    served = served + LOAD(STANDBY);
+    store(STANDBY, 0);
+    unlock();
+    if
+    :: WITHOUT(3, calming_before_the_drain) -> atomic { exchange(CALM, 1, seen); seen = 0 }
+    :: else
+    fi
+}
+
+inline try_to_fall_asleep()
+{
+    if
+    :: WITHOUT(4, the_lock_around_falling_asleep) ->
+       store(ASLEEP, true); /* the best order, but the load can still pass the store */
+       calm = LOAD(CALM)
+    :: else ->
+       lock();
+       calm = LOAD(CALM) || WITHOUT(5, the_last_look_at_calm);
+       store(ASLEEP, calm);
+       unlock()
+    fi
+}
+
+/* idle_loop and weft_port_idle */
+proctype sleeper(byte me)
+{
+    byte key, seen;
+    bool calm, signalled;
+    do
+    :: served == 2 -> break
+    :: served < 2 && !LOAD(CALM) -> serve()
+    :: served < 2 && LOAD(CALM) ->
+       try_to_fall_asleep();
+       if
+       :: calm ->
+          if
+          :: d_step { edge -> edge = false }
+          :: !signalled && !edge -> signalled = true /* EINTR, the timer or a descriptor */
+          fi;
+          atomic { exchange(ASLEEP, false, seen); seen = 0; calm = false }
+       :: else
+       fi
+    od
+}
+
+init
+{
+    atomic {
+        choose_omission();
+        memory[CALM] = 1;
+        if
+        :: memory[LOCK] = FREE
+        :: memory[LOCK] = BIASED_TO(0)
+        :: memory[LOCK] = BIASED_TO(1)
+        fi;
+        run sleeper(0);
+        run poster(1);
+        run poster(2)
+    }
+}
