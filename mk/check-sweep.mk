@@ -1,0 +1,19 @@
+# The interrupt sweep on three cores with both switches, and the longest masked stretch. QEMU's MPU
+# is slow, so only one build without it takes every handler; the others take each scenario's first.
+
+CHECKS_TO_RUN += check-sweep-m0 check-sweep-m3 check-sweep-m4f
+PACKAGES += gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm python3
+
+# $(call sweep_with,board,switch,more settings)
+sweep_with = $(Q)$(MAKE) BOARD=$(1) SWITCH=$(2) BUILD=$(BUILD)/sweep-$(2) SWEEP=brief $(3) sweep
+
+.PHONY: check-sweep-m0 check-sweep-m3 check-sweep-m4f
+check-sweep-m0:
+	$(call sweep_with,qemu-microbit,pendsv)
+	$(call sweep_with,qemu-microbit,call)
+check-sweep-m3:
+	$(call sweep_with,qemu-mps2,call,CHECKS=0 SWEEP=full)
+	$(call sweep_with,qemu-mps2,pendsv) masked
+check-sweep-m4f:
+	$(call sweep_with,qemu-mps2-an386,pendsv)
+	$(call sweep_with,qemu-mps2-an386,call)

@@ -1,0 +1,27 @@
+# Checks that follow a board instruction by instruction; tests/sweep/ explains them.
+
+.PHONY: sweep masked
+ifdef BOARD
+SWEEP_SOURCES := $(addprefix tests/sweep/,sweep.c play.c actions.c scenarios.c clock.c cpu.S)
+SWEEP ?= full
+OWN_CLOCK := -Wl,--wrap=weft_clock_now,--wrap=weft_clock_alarm
+OWN_SYSTICK := -Wl,--defsym=SysTick_Handler=sweep_interrupt
+
+$(call objects,tests/sweep/actions.c): FLAGS = $(LIB_FLAGS)
+$(OUT)/sweep.elf: $(call objects,$(SWEEP_SOURCES)) $(RUNTIME)
+	$(link) $(OWN_CLOCK) $(OWN_SYSTICK)
+# Without the board's clock, the library's own is linked.
+$(OUT)/masked.elf: $(call objects,tests/sweep/workloads.c) $(filter-out %/boards/common/tickless.c.o,$(RUNTIME))
+	$(link)
+
+follow = $(call need,$(QEMU),qemu-system-arm); $(call need,python3,python3); \
+    python3 -B tests/sweep/$(1) $(CROSS) $< timeout $(QEMU_SECONDS) $(call qemu,$<,ARGUMENT)
+
+sweep: $(OUT)/sweep.elf ## land an interrupt on every instruction of the kernel's operations (BOARD)
+	$(Q)$(call follow,verify.py $(SWEEP))
+masked: $(OUT)/masked.elf ## the longest stretches with interrupts masked (BOARD)
+	$(Q)$(call follow,masked.py $(if $(V),all,longest))
+else
+sweep masked:
+	@echo 'make $@ needs a BOARD, such as BOARD=qemu-mps2' >&2; exit 1
+endif

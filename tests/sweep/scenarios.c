@@ -1,0 +1,135 @@
+/* What is swept, and by which handlers. A handler that does one thing is there because a second
+ * wake-up would hide the loss of the first. */
+#include "sweep.h"
+
+// clang-format off
+static const struct handler all =
+    {"give, send and interrupt", {&give, &send, &interrupt_subject}, false};
+static const struct handler all_late =
+    {"the same at PendSV's priority", {&give, &send, &interrupt_subject}, true};
+static const struct handler gives = {"give", {&give}, false};
+static const struct handler gives_many = {"give many", {&give_three}, false};
+static const struct handler takes = {"take", {&take}, false};
+static const struct handler sends = {"send", {&send}, false};
+static const struct handler receives = {"receive", {&receive}, false};
+static const struct handler closes = {"close", {&close_channel}, false};
+static const struct handler sets = {"set", {&set_consumed}, false};
+static const struct handler consumes = {"consume", {&consume}, false};
+static const struct handler ticks = {"deadline", {&tick}, false};
+static const struct handler races =
+    {"deadline, give and interrupt", {&tick, &give, &interrupt_subject}, false};
+static const struct handler interrupts = {"interrupt", {&interrupt_subject}, false};
+static const struct handler evicts = {"interrupt a waiter", {&interrupt_waiter}, false};
+static const struct handler meddles =
+    {"give, send and interrupt a waiter", {&give, &send, &interrupt_waiter}, false};
+
+#define ROLE(place, action, priority) {place, &(action), priority, false}
+#define TIMED(place, action, priority) {place, &(action), priority, true}
+
+/* An operation that pauses between waiters, from a fiber and then from an interrupt. */
+#define PAUSING(name, action, handlers, capacity, ...) \
+    {name, {__VA_ARGS__, ROLE(SUBJECT, action, 0)}, {LIST handlers}, capacity, false}, \
+    {name " from an interrupt", {__VA_ARGS__, ROLE(NESTED, action, 0)}, \
+     {LIST handlers}, capacity, false}
+#define LIST(...) __VA_ARGS__
+
+/* The name, the roles, the handlers, the channel's capacity, and whether the core sleeps. */
+const struct scenario scenarios[] = {
+    {"yield",
+     {ROLE(PARKED, take, 1), ROLE(PARKED, receive, -1), ROLE(SUBJECT, yield, 0),
+      ROLE(FOLLOWER, yield, 0), ROLE(FOLLOWER, yield, 0)},
+     {&all, &all_late, &gives}, 0, false},
+    {"take a permit",
+     {ROLE(SETUP, give, 0), ROLE(SUBJECT, take, 0)},
+     {&all, &takes}, 1, false},
+    {"take and block",
+     {ROLE(SUBJECT, take, 0)},
+     {&all, &all_late, &gives, &interrupts}, 1, false},
+    {"take ahead of others",
+     {ROLE(PARKED, take, -1), ROLE(PARKED, take, 1), ROLE(PARKED, take, -2),
+      ROLE(SUBJECT, take, 1)},
+     {&all, &gives, &gives_many, &evicts}, 1, false},
+    {"take with a deadline",
+     {TIMED(SUBJECT, take, 0)},
+     {&all, &gives, &ticks, &races}, 1, false},
+    {"take runs out",
+     {TIMED(PARKED, take, 1), ROLE(PARKED, take, 0), ROLE(SUBJECT, tick_and_yield, 0)},
+     {&meddles, &gives, &evicts}, 1, false},
+    {"give to nobody",
+     {ROLE(SUBJECT, give, 0)},
+     {&all, &takes}, 1, false},
+    {"give to a waiter",
+     {ROLE(PARKED, take, 1), ROLE(SUBJECT, give, 0)},
+     {&all, &evicts}, 1, false},
+    {"give to one of two",
+     {TIMED(PARKED, take, 1), ROLE(PARKED, take, 0), ROLE(SUBJECT, give, 0)},
+     {&meddles, &gives, &ticks}, 1, false},
+    {"give from an interrupt",
+     {ROLE(PARKED, take, 1), ROLE(PARKED, receive, 0), ROLE(NESTED, give, 0)},
+     {&meddles, &gives}, 0, false},
+    {"send to the buffer",
+     {ROLE(SUBJECT, send, 0)},
+     {&all, &receives, &closes}, 2, false},
+    {"send to a receiver",
+     {ROLE(PARKED, receive, 1), ROLE(SUBJECT, send, 0)},
+     {&all, &sends, &closes, &evicts}, 0, false},
+    {"send and block",
+     {ROLE(SETUP, send, 0), ROLE(PARKED, send, -1), ROLE(SUBJECT, send, 0)},
+     {&all, &receives, &closes}, 1, false},
+    {"receive from a sender",
+     {ROLE(PARKED, send, 1), ROLE(SUBJECT, receive, 0)},
+     {&all, &receives, &evicts}, 0, false},
+    {"receive and block",
+     {ROLE(SUBJECT, receive, 0)},
+     {&all, &sends, &closes}, 1, false},
+    {"wait for events",
+     {ROLE(PARKED, consume, -1), ROLE(SUBJECT, consume, 0)},
+     {&all, &sets}, 1, false},
+    {"select and block",
+     {TIMED(SUBJECT, select_input, 0)},
+     {&all, &gives, &sends, &sets, &interrupts, &ticks}, 0, false},
+    {"select to send",
+     {ROLE(PARKED, send, -1), ROLE(SUBJECT, select_output, 0)},
+     {&all, &receives, &closes}, 0, false},
+    {"select is woken",
+     {ROLE(PARKED, select_input, 1), ROLE(PARKED, receive, 0), ROLE(SUBJECT, give, 0)},
+     {&meddles, &sends, &sets}, 1, false},
+    {"change a waiter's priority",
+     {ROLE(PARKED, take, 1), ROLE(PARKED, take, 0), ROLE(PARKED, take, -1),
+      ROLE(SUBJECT, raise_last_waiter, 0)},
+     {&gives, &gives_many, &evicts}, 0, false},
+    {"exit",
+     {ROLE(PARKED, join_subject, 1), ROLE(PARKED, take, 0), ROLE(SUBJECT, leave, 0)},
+     {&all, &gives, &evicts}, 1, false},
+    {"exit through the idle context",
+     {ROLE(PARKED, take, 1), ROLE(PARKED, receive, 0), ROLE(NESTED, send, 0)},
+     {&all, &all_late, &gives}, 1, false},
+    {"sleep",
+     {TIMED(SUBJECT, sleep, 0)},
+     {&all, &ticks}, 1, false},
+    {"arm a timer",
+     {ROLE(PARKED, take, 0), ROLE(SUBJECT, await_timer, 0)},
+     {&all, &ticks}, 1, false},
+    {"arm a timer with a fiber",
+     {ROLE(SUBJECT, await_timer_fiber, 0)},
+     {&all, &ticks}, 1, false},
+    {"a timer fires",
+     {ROLE(PARKED, await_timer, 1), ROLE(PARKED, take, 0), ROLE(SUBJECT, tick_and_yield, 0)},
+     {&meddles, &gives}, 1, false},
+    {"take into WFI",
+     {TIMED(SUBJECT, take, 0)},
+     {&all, &all_late, &gives, &interrupts, &ticks}, 1, true},
+    PAUSING("give many", give_three, (&gives, &takes, &evicts), 0,
+     ROLE(PARKED, take, 0), ROLE(PARKED, take, 1), ROLE(PARKED, take, 0), ROLE(PARKED, take, -1)),
+    PAUSING("set events", set_both, (&sets, &consumes, &evicts), 0,
+     ROLE(PARKED, consume, 0), ROLE(PARKED, observe, 1), ROLE(PARKED, consume, -1)),
+    PAUSING("close on receivers", close_channel, (&sends, &closes, &evicts), 1,
+     ROLE(PARKED, receive, 0), ROLE(PARKED, receive, 1)),
+    PAUSING("close on senders", close_channel, (&receives, &evicts), 1,
+     ROLE(SETUP, send, 0), ROLE(PARKED, send, 0), ROLE(PARKED, send, 1)),
+    PAUSING("refill", receive, (&sends, &receives, &closes, &evicts), 1,
+     ROLE(SETUP, send, 0), ROLE(PARKED, send, 1), ROLE(PARKED, send, 0), ROLE(PARKED, send, 1)),
+};
+// clang-format on
+
+const size_t scenario_count = sizeof scenarios / sizeof scenarios[0];
