@@ -38,13 +38,14 @@ ifneq ($(findstring clang,$(CC)),)
 AR := llvm-ar
 PORT_FLAGS += --target=arm-none-eabi -fshort-enums
 PORT_FLAGS += $(addprefix -isystem ,$(call newlib_headers,newlib.h) $(call newlib_headers,stdio.h))
-LINK_FLAGS += -nostdlib -fuse-ld=lld -Wl,--target2=rel
+LINK_FLAGS += -nostdlib -fuse-ld=lld -Wl,--target2=rel -Wl,-z,nostart-stop-gc
 LINK_LIBS := $(foreach name,m $(if $(LIBC_SPECS),c_nano,c) nosys gcc,$(call cross_library,$(name)))
 else
 ifneq ($(LIBC_SPECS),)
 PORT_FLAGS += -isystem $(call newlib_headers,newlib.h)
 endif
-LINK_FLAGS += -nostartfiles --specs=nosys.specs $(LIBC_SPECS)
+# The start-up code passes arguments, which main need not take.
+LINK_FLAGS += -nostartfiles --specs=nosys.specs $(LIBC_SPECS) -Wno-lto-type-mismatch
 LINK_LIBS := -lm
 endif
 

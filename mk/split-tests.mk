@@ -1,6 +1,6 @@
 # `make test` for a board that cannot hold the whole suite: a program for each file that has tests.
 
-FILES_WITH_TESTS := $(shell grep -lE '^TEST(_PLAIN)?\b' $(TEST_SOURCES))
+FILES_WITH_TESTS := $(shell grep -l '^TEST' $(TEST_SOURCES))
 TEST_PARTS := $(patsubst %.c,$(OUT)/parts/%.elf,$(FILES_WITH_TESTS))
 
 $(OUT)/parts/%.elf: $(call objects,%.c $(filter-out $(FILES_WITH_TESTS),$(TEST_SOURCES))) $(RUNTIME)
