@@ -1,4 +1,6 @@
-/* What a vCPU does with nothing to run: it sleeps in epoll until a kick or its first deadline. */
+/* What a vCPU does with nothing to run: it sleeps in epoll until a kick, an event of one of
+ * its descriptors, or its first deadline. */
+#include "system.h"
 #include "timeouts.h"
 
 #include <sched.h>
@@ -14,13 +16,17 @@
 #define POLL_ALONE_US 5U
 #define POLLS_PER_CLOCK_READ 32U
 
-#define EVENTS_AT_A_TIME 2
+/* The data of the vCPU's own two events. That of any other is larger. */
+enum { KICK, TIMER, OWN_EVENTS };
+
+/* So that events which come as fast as they are read cannot keep the fibers from running. */
+#define MOST_READS_PER_TICK 32U
 
 /* Edge-triggered, so that neither descriptor ever has to be read. */
-static int watch(const struct weft_linux_vcpu *vcpu, int *fd, int opened)
+static int watch(const struct weft_linux_vcpu *vcpu, int *fd, unsigned which, int opened)
 {
     *fd = opened;
-    struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = fd};
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u64 = which};
     return opened < 0 ? opened : WEFT_SYS(epoll_ctl(vcpu->epoll_fd, EPOLL_CTL_ADD, opened, &event));
 }
 
@@ -32,12 +38,12 @@ int weft_idle_open(struct weft_linux_vcpu *vcpu)
     vcpu->epoll_fd = WEFT_SYS(epoll_create1(EPOLL_CLOEXEC));
     int error = vcpu->epoll_fd < 0 ? vcpu->epoll_fd : 0;
     if (error == 0) {
-        error = watch(vcpu, &vcpu->kick_fd, WEFT_SYS(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
+        error = watch(vcpu, &vcpu->kick_fd, KICK, WEFT_SYS(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
     }
     if (error == 0) {
         /* A timerfd has no timer slack, which would make epoll's own timeout 50 us late. */
-        error =
-            watch(vcpu, &vcpu->timer_fd, WEFT_SYS(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)));
+        error = watch(vcpu, &vcpu->timer_fd, TIMER,
+                      WEFT_SYS(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)));
     }
     if (error != 0) {
         weft_idle_close(vcpu);
@@ -65,7 +71,58 @@ void weft_idle_wake(struct weft_linux_vcpu *vcpu)
     }
 }
 
-/* Returns whether the vCPU was stirred in time. */
+void weft_linux_rouse(struct weft_vcpu *vcpu)
+{
+    weft_key_t key = weft_port_lock_vcpu(vcpu);
+    weft_vcpu_stir(vcpu);
+    weft_port_unlock(key);
+    weft_port_kick(vcpu);
+}
+
+static int read_events(const struct weft_linux_vcpu *self, const struct weft_event_sink *sink,
+                       int timeout)
+{
+    int count = WEFT_SYS(epoll_wait(self->epoll_fd, sink->events, sink->capacity, timeout));
+    if (count < 0 && count != -EINTR) {
+        weft_panic("cannot wait in epoll: a vCPU's descriptor has been closed");
+    }
+    return count;
+}
+
+static void answer_events(struct weft_linux_vcpu *self, const struct weft_event_sink *sink,
+                          int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (sink->events[i].data.u64 >= OWN_EVENTS && sink->deliver != NULL) {
+            sink->deliver(&sink->events[i]);
+        } else if (sink->events[i].data.u64 == TIMER) {
+            self->timer_at = UINT64_MAX;
+            weft_vcpu_alarm(&self->core);
+        }
+    }
+}
+
+static void poll_descriptors(struct weft_linux_vcpu *self)
+{
+    const struct weft_event_sink *sink = self->sink;
+    for (unsigned left = sink != NULL ? MOST_READS_PER_TICK : 0; left != 0; left--) {
+        int count = read_events(self, sink, 0);
+        answer_events(self, sink, count);
+        if (count < sink->capacity) {
+            return;
+        }
+    }
+}
+
+void weft_idle_tick(struct weft_linux_vcpu *self)
+{
+    poll_descriptors(self);
+    if (self->hooks != NULL) {
+        self->hooks->on_tick();
+    }
+}
+
+/* Returns whether the vCPU got something to do in time. */
 static bool poll_for_posts(struct weft_vcpu *vcpu, uint64_t deadline)
 {
     uint64_t start = 0;
@@ -82,6 +139,10 @@ static bool poll_for_posts(struct weft_vcpu *vcpu, uint64_t deadline)
             return false;
         }
         if (now - start > POLL_ALONE_US) {
+            poll_descriptors(weft_linux_vcpu_of(vcpu));
+            if (vcpu->ranks != 0) {
+                return true;
+            }
             sched_yield();
         }
     }
@@ -93,8 +154,7 @@ static int set_timer(struct weft_linux_vcpu *vcpu, uint64_t deadline)
     if (deadline >= vcpu->timer_at) {
         return 0;
     }
-    struct itimerspec when = {
-        .it_value = {(time_t)(deadline / 1000000U), (long)(deadline % 1000000U * 1000U)}};
+    struct itimerspec when = {.it_value = weft_system_timespec(deadline)};
     int error = WEFT_SYS(timerfd_settime(vcpu->timer_fd, TFD_TIMER_ABSTIME, &when, NULL));
     vcpu->timer_at = error == 0 ? deadline : vcpu->timer_at;
     return error;
@@ -110,38 +170,51 @@ static bool try_to_fall_asleep(struct weft_linux_vcpu *vcpu)
     return calm;
 }
 
-int weft_port_idle(struct weft_vcpu *vcpu)
+static void sleep_in_epoll(struct weft_linux_vcpu *self, uint64_t start)
 {
-    struct weft_linux_vcpu *self = weft_linux_vcpu_of(vcpu);
+    struct epoll_event own_events[OWN_EVENTS];
+    const struct weft_event_sink no_descriptors = {NULL, own_events, OWN_EVENTS};
+    const struct weft_event_sink *sink = self->sink != NULL ? self->sink : &no_descriptors;
+    weft_watcher_set_busy(self, false);
+    int count = read_events(self, sink, -1);
+    bool kicked = !__atomic_exchange_n(&self->asleep, false, __ATOMIC_RELAXED);
+    weft_watcher_set_busy(self, true);
+    self->expects_posts = kicked && weft_now() - start < 2 * POLL_US;
+    answer_events(self, sink, count);
+}
+
+static void idle(struct weft_linux_vcpu *self)
+{
+    struct weft_vcpu *vcpu = &self->core;
     uint64_t deadline = weft_timeouts_next(vcpu);
     if (self->expects_posts && poll_for_posts(vcpu, deadline)) {
-        return 0;
+        return;
     }
     uint64_t start = weft_now();
     if (deadline <= start) {
         weft_vcpu_alarm(vcpu);
-        return 0;
+        return;
     }
     if (set_timer(self, deadline) != 0) {
         weft_panic("cannot set a vCPU's timer: its descriptor has been closed");
     }
-    if (!try_to_fall_asleep(self)) {
-        return 0;
+    if (try_to_fall_asleep(self)) {
+        sleep_in_epoll(self, start);
     }
-    weft_watcher_set_busy(self, false);
-    struct epoll_event events[EVENTS_AT_A_TIME];
-    int count = WEFT_SYS(epoll_wait(self->epoll_fd, events, EVENTS_AT_A_TIME, -1));
-    bool kicked = !__atomic_exchange_n(&self->asleep, false, __ATOMIC_RELAXED);
-    weft_watcher_set_busy(self, true);
-    if (count < 0 && count != -EINTR) {
-        weft_panic("cannot wait in epoll: a vCPU's descriptor has been closed");
+}
+
+int weft_port_idle(struct weft_vcpu *vcpu)
+{
+    struct weft_linux_vcpu *self = weft_linux_vcpu_of(vcpu);
+    const struct weft_vcpu_hooks *hooks = self->hooks;
+    if (hooks != NULL) {
+        hooks->before_idle();
     }
-    self->expects_posts = kicked && weft_now() - start < 2 * POLL_US;
-    for (int i = 0; i < count; i++) {
-        if (events[i].data.ptr == &self->timer_fd) {
-            self->timer_at = UINT64_MAX;
-            weft_vcpu_alarm(vcpu);
-        }
+    if (vcpu->ranks == 0) {
+        idle(self);
+    }
+    if (hooks != NULL) {
+        hooks->after_idle();
     }
     return 0;
 }

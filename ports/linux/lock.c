@@ -27,7 +27,7 @@ void weft_lock_enable_bias(void)
 
 /* Longer pauses leave the holder its cache line. In the end a holder that has lost its core needs
  * this one, and under a real-time policy only a sleep gives it up. */
-static void back_off(unsigned attempt)
+void weft_lock_back_off(unsigned attempt)
 {
     if (attempt < SPINS_BEFORE_YIELD) {
         for (unsigned i = 1U << attempt / 2; i != 0; i--) {
@@ -48,7 +48,7 @@ static void revoke_bias(weft_lock_t *lock, const struct weft_thread *owner, unsi
         weft_panic("membarrier failed");
     }
     for (unsigned attempt = 0; WEFT_PEEK(owner->inside[level]) == (uintptr_t)lock; attempt++) {
-        back_off(attempt);
+        weft_lock_back_off(attempt);
     }
     lock->streak = 0;
     if (lock->revocations < MOST_REVOCATIONS) {
@@ -67,7 +67,7 @@ static WEFT_NOINLINE void contend(weft_lock_t *lock, unsigned level)
             }
             return;
         }
-        back_off(attempt);
+        weft_lock_back_off(attempt);
     }
 }
 
@@ -78,6 +78,7 @@ weft_key_t weft_lock_unbiased(weft_lock_t *lock, unsigned level)
     if (__atomic_load_n(inside, __ATOMIC_RELAXED) != 0) {
         weft_port_unlock(inside); /* the fast path has lost to a revoker, who waits for this */
     }
+    /* Each acquire pairs with weft_port_unlock, or with the grant of a bias. */
     uintptr_t free = 0;
     if (!__atomic_compare_exchange_n(&lock->word, &free, TAKEN, false, __ATOMIC_ACQUIRE,
                                      __ATOMIC_RELAXED)) {
@@ -88,7 +89,7 @@ weft_key_t weft_lock_unbiased(weft_lock_t *lock, unsigned level)
         lock->streak = 0;
     } else if (++lock->streak >= FIRST_STREAK << 2U * lock->revocations &&
                self != &weft_linux_no_vcpu && weft_lock_can_bias) {
-        __atomic_store_n(inside, (uintptr_t)lock, __ATOMIC_RELAXED);
+        __atomic_store_n(inside, (uintptr_t)lock, __ATOMIC_RELEASE); /* as in weft_lock_as */
         WEFT_PUBLISH(lock->word, (uintptr_t)&self->thread); /* a revoker sees both stores */
         return inside;
     }

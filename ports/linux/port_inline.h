@@ -66,12 +66,16 @@ WEFT_INLINE void weft_port_fiber_init(struct weft_fiber *fiber)
     weft_port_fiber_t *port = &weft_block_of(fiber)->port;
     port->wants_refresh = false;
     port->listed_for_refresh = false;
+    port->stealable = false;
 }
 
 WEFT_INLINE void weft_port_fiber_enter(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
     if (WEFT_UNLIKELY(weft_block_of(fiber)->port.wants_refresh)) {
         weft_refresh_list(vcpu, fiber);
+    }
+    if (WEFT_UNLIKELY(weft_linux_vcpu_of(vcpu)->cancelled)) {
+        fiber->pending |= WEFT_PENDING_SHUTDOWN;
     }
 }
 
@@ -118,7 +122,9 @@ WEFT_INLINE void weft_port_calm(struct weft_vcpu *vcpu)
 
 WEFT_INLINE void weft_port_serve(struct weft_vcpu *vcpu, bool alarm)
 {
-    (void)alarm;
+    if (WEFT_UNLIKELY(alarm)) {
+        weft_idle_tick(weft_linux_vcpu_of(vcpu));
+    }
     /* Relaxed: the kernel has just held the lock under which this was set. */
     if (WEFT_UNLIKELY(__atomic_load_n(&weft_linux_vcpu_of(vcpu)->to_refresh, __ATOMIC_RELAXED))) {
         weft_refresh_serve(vcpu);

@@ -8,6 +8,7 @@ typedef struct {
     struct weft_fiber *next_to_refresh; /* this and the next two under the vCPU's lock */
     bool wants_refresh;
     bool listed_for_refresh;
+    bool stealable;
     uint8_t guard_method;
     struct weft_vcpu *vcpu; /* changes under the lock of the vCPU that it leaves */
     void *sp;

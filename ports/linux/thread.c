@@ -1,5 +1,6 @@
 /* Opening and closing the vCPU of a thread. */
 #include "port.h"
+#include "system.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ void weft_linux_reserve_ids(struct weft_linux_vcpu *vcpu)
 {
     /* Far from any number or address that a dead stack is likely to hold. */
     static uintptr_t next_id = (uintptr_t)0x5eedU << 48U;
+    /* Relaxed: only uniqueness matters. */
     vcpu->next_id = __atomic_fetch_add(&next_id, IDS_AT_A_TIME, __ATOMIC_RELAXED);
     vcpu->end_id = vcpu->next_id + IDS_AT_A_TIME;
 }
@@ -31,11 +33,11 @@ static int stock_record(void)
     if (free_records != NULL) {
         return 0;
     }
-    struct weft_linux_vcpu *record = aligned_alloc(WEFT_CACHE_LINE, sizeof *record);
+    struct weft_linux_vcpu *record = weft_system_allocate_lines(sizeof *record);
     if (record == NULL) {
         return -ENOMEM;
     }
-    *record = (struct weft_linux_vcpu){.next = weft_linux_vcpus};
+    record->next = weft_linux_vcpus;
     int error = weft_idle_open(record);
     if (error != 0) {
         free(record);
@@ -88,6 +90,7 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
 {
     struct weft_linux_vcpu *record = weft_linux_vcpu_of(vcpu);
     int saved = *weft_errno();
+    record->cancelled = false; /* with no id, nobody else looks */
     weft_stacks_flush(record->stacks);
     weft_watcher_set_busy(record, false);
     weft_overflow_unwatch(record->signal_stack);

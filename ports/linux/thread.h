@@ -5,13 +5,31 @@
 
 #include "host.h"
 
+#include <sys/epoll.h>
+
 #define WEFT_CACHE_LINE 64
+
+/* How a scheduler hears from its vCPU. None may block. The idle context calls the first two. */
+struct weft_vcpu_hooks {
+    void (*before_idle)(void);
+    void (*after_idle)(void);
+    void (*on_tick)(void);
+};
+
+/* Where the events of descriptors go. Both of these are reached through pointers, so a program
+ * links only what it uses. */
+struct weft_event_sink {
+    void (*deliver)(const struct epoll_event *event);
+    struct epoll_event *events;
+    int capacity;
+};
 
 struct weft_linux_vcpu {
     struct weft_thread thread;
     struct weft_vcpu core;
     struct weft_fiber *to_refresh; /* the vCPU's lock */
     bool asleep;                   /* set under the vCPU's lock; cleared by whoever wakes it */
+    bool cancelled;                /* the vCPU's lock; fibers are shut down as they enter */
 
     _Alignas(WEFT_CACHE_LINE) uintptr_t next_id;
     uintptr_t end_id;
@@ -20,6 +38,8 @@ struct weft_linux_vcpu {
     bool busy;          /* for the watcher: it is open and not in epoll */
     bool was_busy;      /* for the watcher: it has been since the last tick */
     uint16_t tag;       /* tells it from most other vCPUs in a lock's streak */
+    struct weft_vcpu_hooks *hooks;
+    struct weft_event_sink *sink;
     int epoll_fd;
     int kick_fd;
     int timer_fd;
@@ -41,6 +61,12 @@ WEFT_INLINE struct weft_linux_vcpu *weft_linux_self(void)
     return WEFT_CONTAINER(weft_this_thread(), struct weft_linux_vcpu, thread);
 }
 
+/* Orders the stores before it with the loads after it. */
+WEFT_INLINE void weft_linux_fence(void)
+{
+    __sync_synchronize();
+}
+
 /* The record that plain threads share. */
 extern struct weft_linux_vcpu weft_linux_no_vcpu;
 
@@ -51,12 +77,19 @@ extern struct weft_linux_vcpu *weft_linux_vcpus;
 extern bool weft_lock_can_bias;
 void weft_lock_enable_bias(void);
 
+/* One pause in a wait for another thread that cannot take long. `attempt` counts from 0. */
+void weft_lock_back_off(unsigned attempt);
+
 void weft_linux_reserve_ids(struct weft_linux_vcpu *vcpu);
 
 /* idle.c */
 int weft_idle_open(struct weft_linux_vcpu *vcpu);
 void weft_idle_close(struct weft_linux_vcpu *vcpu);
 void weft_idle_wake(struct weft_linux_vcpu *vcpu);
+/* A busy vCPU's answer to a tick. */
+void weft_idle_tick(struct weft_linux_vcpu *self);
+/* Anywhere. Ends the vCPU's idle spell, or the next one. */
+void weft_linux_rouse(struct weft_vcpu *vcpu);
 
 /* refresh.c: priority changes that other vCPUs ask for. */
 void weft_refresh_list(struct weft_vcpu *vcpu, struct weft_fiber *fiber);

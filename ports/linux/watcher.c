@@ -1,10 +1,10 @@
 /* The watcher thread. A switch reads no clock, so this one tells busy vCPUs when to. It also gives
  * back the memory of stacks that have stayed free. With neither to do, it sleeps. */
 #include "port.h"
+#include "system.h"
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 
 #define TICK_US 500U
 #define QUIET_TICKS_BEFORE_SLEEP 4U
@@ -35,8 +35,7 @@ static bool tick(void)
 
 static void sleep_until(uint64_t deadline)
 {
-    deadline = deadline < INT64_MAX ? deadline : INT64_MAX;
-    struct timespec when = {(time_t)(deadline / 1000000U), (long)(deadline % 1000000U * 1000U)};
+    struct timespec when = weft_system_timespec(deadline);
     sem_clockwait(&bell, CLOCK_MONOTONIC, &when);
 }
 
@@ -80,14 +79,7 @@ int weft_watcher_start(void)
     sem_init(&bell, 0, 0);
     __atomic_store_n(&dozing, false, __ATOMIC_RELAXED);
     WEFT_PUBLISH(running, true);
-    /* The program's signals are not for this thread. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, watch, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return -error;
+    return weft_system_start_background(&thread, watch, NULL);
 }
 
 void weft_watcher_stop(void)
@@ -102,6 +94,7 @@ void weft_watcher_stop(void)
 void weft_watcher_set_busy(struct weft_linux_vcpu *vcpu, bool busy)
 {
     if (!busy) {
+        /* Relaxed: a stale value costs one more tick. */
         __atomic_store_n(&vcpu->was_busy, true, __ATOMIC_RELAXED);
         __atomic_store_n(&vcpu->busy, false, __ATOMIC_RELAXED);
         return;

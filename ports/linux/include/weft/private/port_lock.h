@@ -46,9 +46,11 @@ weft_key_t weft_lock_unbiased(weft_lock_t *lock, unsigned level);
 
 WEFT_INLINE weft_key_t weft_lock_as(struct weft_thread *thread, weft_lock_t *lock, unsigned level)
 {
+    /* Relaxed: only this thread stores its own address. */
     if (WEFT_LIKELY(__atomic_load_n(&lock->word, __ATOMIC_RELAXED) == (uintptr_t)thread)) {
         weft_key_t key = &thread->inside[level];
-        __atomic_store_n(key, (uintptr_t)lock, __ATOMIC_RELAXED);
+        /* Release: a revoker of the previous lock may see this in place of the 0. */
+        __atomic_store_n(key, (uintptr_t)lock, __ATOMIC_RELEASE);
         /* The revoker's membarrier makes this a full fence between that store and this load. */
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         if (WEFT_LIKELY(__atomic_load_n(&lock->word, __ATOMIC_ACQUIRE) == (uintptr_t)thread)) {

@@ -1,0 +1,109 @@
+/* Descriptors, and waiting for them.
+ *
+ * A fiber tries its system call, has its own vCPU's epoll watch the descriptor, and enlists, with
+ * no switch in between. Only that vCPU reads that epoll, so every edge after the failed call finds
+ * the waiter, whatever other vCPUs do. A wake means only "try again". */
+#ifndef WEFT_LINUX_DESCRIPTOR_H
+#define WEFT_LINUX_DESCRIPTOR_H
+
+#include "select.h"
+#include "wait_kinds.h"
+
+#include <weft/io.h>
+
+/* What a waiter is woken with. It also makes weft_select try its cases again. */
+#define WEFT_LOOK_AGAIN 1
+
+enum weft_descriptor_kind {
+    WEFT_FD_OTHER,
+    WEFT_FD_PIPE,
+    WEFT_FD_MESSAGES, /* this and the rest are sockets */
+    WEFT_FD_UNIX_MESSAGES,
+    WEFT_FD_STREAM,
+    WEFT_FD_TCP /* a read that comes up short has emptied it */
+};
+
+/* One for each number, never freed. A waiter's data is a struct weft_events_request, whose mask
+ * has the events that it wants. */
+struct weft_descriptor {
+    _Alignas(WEFT_CACHE_LINE) struct weft_waitq queue;
+    uint32_t generation; /* lock; 0 while no handle is valid */
+    unsigned users;      /* lock; system calls under way, which a close waits for */
+    int number;
+    uint8_t kind; /* relaxed */
+};
+
+/* What one vCPU knows of one descriptor. */
+struct weft_watch {
+    uint32_t generation;
+    uint8_t events;   /* those that its epoll reports */
+    uint8_t unheeded; /* events since a fiber here last used the descriptor */
+    bool drained;     /* a read would fail, unless an event is on its way */
+    bool unusual;     /* it has had an error, a hang-up or urgent data, which cut reads short */
+};
+
+/* descriptor.c */
+
+/* For a descriptor that is non-blocking already. */
+int weft_descriptor_open(weft_fd_t *out, int number, enum weft_descriptor_kind kind);
+
+/* The record of a number, or NULL if it has never been opened. */
+struct weft_descriptor *weft_descriptor_find(int number);
+
+/* Between these two the number stays open, and the caller must not switch. NULL if it is stale. */
+struct weft_descriptor *weft_descriptor_enter(weft_fd_t fd);
+void weft_descriptor_leave(struct weft_descriptor *descriptor);
+
+/* Releases the lock. Wakes those that want any of `events`: of one vCPU, or with NULL, of all. */
+void weft_descriptor_wake(struct weft_descriptor *descriptor, weft_key_t key, unsigned events,
+                          const struct weft_vcpu *vcpu);
+
+WEFT_INLINE enum weft_descriptor_kind weft_descriptor_kind(const struct weft_descriptor *descriptor)
+{
+    return __atomic_load_n(&descriptor->kind, __ATOMIC_RELAXED);
+}
+
+/* poller.c */
+
+struct weft_poller {
+    struct weft_event_sink sink;
+    struct weft_watch *watches; /* by number */
+    size_t count;
+};
+
+/* The caller's vCPU's, or NULL if it does not watch the descriptor. */
+WEFT_INLINE struct weft_watch *weft_poller_find(weft_fd_t fd)
+{
+    struct weft_event_sink *sink = weft_linux_self()->sink;
+    if (sink == NULL) {
+        return NULL;
+    }
+    struct weft_poller *poller = WEFT_CONTAINER(sink, struct weft_poller, sink);
+    struct weft_watch *watch =
+        (size_t)fd.number < poller->count ? &poller->watches[fd.number] : NULL;
+    return watch != NULL && watch->generation == fd.generation_ ? watch : NULL;
+}
+
+/* On a vCPU, with the descriptor entered. Makes sure that the vCPU hears of `events`. */
+int weft_poller_watch(weft_fd_t fd, unsigned events);
+
+/* operation.c */
+
+struct weft_operation {
+    /* The system call, with the descriptor entered. -EAGAIN means that it has to wait. */
+    ssize_t (*attempt)(struct weft_descriptor *descriptor, struct weft_operation *operation);
+    unsigned events;
+    size_t plain_read; /* the size asked for, if this is a read with no flags */
+    bool unannounced;  /* set by an attempt: no event may come, so it is repeated on a timer */
+    bool interrupted;  /* the result is that of a failed wait */
+};
+
+ssize_t weft_operation_perform(weft_fd_t fd, struct weft_operation *operation,
+                               weft_deadline_t deadline);
+
+/* For a case of select that takes effect by an operation: its making, attempt and probe. */
+weft_case_t weft_operation_case(const struct weft_case_type *type, weft_fd_t fd, unsigned events);
+int weft_operation_try_case(const weft_case_t *choice, struct weft_operation *operation);
+int weft_operation_probe_case(const weft_case_t *choice);
+
+#endif

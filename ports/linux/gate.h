@@ -1,0 +1,55 @@
+/* A gate is where one fiber or plain thread waits until somebody opens it, once. It lives on the
+ * waiter's stack. */
+#ifndef WEFT_LINUX_GATE_H
+#define WEFT_LINUX_GATE_H
+
+#include "wait.h"
+#include "wait_kinds.h"
+
+#include <semaphore.h>
+#include <weft/sem.h>
+
+struct weft_gate {
+    struct weft_gate *next; /* in a line, which its owner locks */
+    struct weft_gate *prev;
+    bool in_line;
+    bool for_fiber;
+    union {
+        weft_sem_t fiber;
+        sem_t thread;
+    };
+};
+
+struct weft_gate_line {
+    struct weft_gate *first;
+    struct weft_gate *last;
+};
+
+/* For the caller. */
+void weft_gate_init(struct weft_gate *gate, uint8_t kind);
+
+/* 0, -ETIMEDOUT, or -code for a fiber that is interrupted. */
+int weft_gate_wait_until(struct weft_gate *gate, weft_deadline_t deadline);
+
+/* Cannot be interrupted. */
+void weft_gate_wait(struct weft_gate *gate);
+
+/* With no object lock held. The gate may be gone on return. */
+void weft_gate_open(struct weft_gate *gate);
+
+void weft_gate_line_add(struct weft_gate_line *line, struct weft_gate *gate);
+void weft_gate_line_remove(struct weft_gate_line *line, struct weft_gate *gate);
+
+/* Removes up to `most` from the front, as a list for weft_gate_open_all. */
+struct weft_gate *weft_gate_line_take(struct weft_gate_line *line, size_t most);
+void weft_gate_open_all(struct weft_gate *list);
+
+/* Waits at a gate in `line`, which `lock` guards, and leaves the line on failure. If the gate is
+ * being opened just then, that wins, and an interrupt stays pending. */
+int weft_gate_wait_in_line(struct weft_gate *gate, struct weft_gate_line *line, weft_lock_t *lock,
+                           weft_deadline_t deadline);
+
+/* For a call that has had a wait fail with `error`, and yet reports success. */
+void weft_keep_interrupt(int error, weft_deadline_t deadline);
+
+#endif

@@ -1,0 +1,132 @@
+/* The pool of plain threads for blocking calls. A fiber first gets one of a limited number of
+ * places, and then a thread. A thread is idle again before its place is free, so there are never
+ * more threads than places. */
+#include "gate.h"
+#include "system.h"
+
+#include <weft/offload.h>
+
+#define IDLE_US 1000000U
+
+struct job {
+    weft_entry_t call;
+    void *arg;
+    void *result;
+    struct weft_gate done;
+};
+
+struct idle_thread {
+    struct weft_gate gate;
+    struct job *job;
+};
+
+static struct pool {
+    struct weft_waitq queue; /* fibers that want a place; its lock guards the rest */
+    unsigned places;
+    unsigned taken;
+    struct weft_gate_line idle;
+} pool = {.queue.kind = WEFT_WAIT_OFFLOAD, .places = WEFT_DEFAULT_OFFLOAD_THREADS};
+
+/* Releases the lock. */
+static void hand_out_places(weft_key_t key)
+{
+    struct weft_fiber *claimed = NULL;
+    const struct weft_waiter *waiter;
+    while (pool.taken < pool.places && (waiter = weft_waitq_claim(&pool.queue, key)) != NULL) {
+        pool.taken++;
+        weft_chain_append(&claimed, waiter->fiber);
+    }
+    weft_wake_chain(key, claimed, 0);
+}
+
+static void *serve(void *first_job)
+{
+    pthread_detach(pthread_self());
+    pthread_setname_np(pthread_self(), "weft-offload");
+    struct idle_thread self = {.job = first_job};
+    weft_gate_init(&self.gate, WEFT_WAIT_OFFLOAD);
+    do {
+        struct job *job = self.job;
+        job->result = job->call(job->arg);
+        weft_key_t key = weft_port_lock(&pool.queue.lock);
+        weft_gate_line_add(&pool.idle, &self.gate);
+        pool.taken--;
+        hand_out_places(key);
+        weft_gate_open(&job->done);
+    } while (
+        weft_gate_wait_in_line(&self.gate, &pool.idle, &pool.queue.lock, weft_after(IDLE_US)) == 0);
+    return NULL;
+}
+
+/* Releases the lock. The thread that was busy last goes first, so that a surplus can end. */
+static int assign(struct job *job, weft_key_t key)
+{
+    struct weft_gate *gate = pool.idle.last;
+    if (gate != NULL) {
+        weft_gate_line_remove(&pool.idle, gate);
+        WEFT_CONTAINER(gate, struct idle_thread, gate)->job = job;
+        weft_port_unlock(key);
+        weft_gate_open(gate);
+        return 0;
+    }
+    weft_port_unlock(key);
+    pthread_t thread;
+    int error = weft_system_start_background(&thread, serve, job);
+    if (error != 0) {
+        key = weft_port_lock(&pool.queue.lock);
+        pool.taken--;
+        hand_out_places(key);
+    }
+    return error;
+}
+
+int weft_offload(weft_entry_t call, void *arg, void **result, weft_deadline_t deadline)
+{
+    if (!weft_port_in_fiber()) {
+        return -EPERM;
+    }
+    if (call == NULL) {
+        return -EINVAL;
+    }
+    struct job job = {.call = call, .arg = arg};
+    weft_gate_init(&job.done, WEFT_WAIT_OFFLOAD);
+    weft_key_t key = weft_port_lock(&pool.queue.lock);
+    if (pool.taken < pool.places) {
+        pool.taken++;
+    } else {
+        int error = weft_wait(&pool.queue, key, deadline, NULL);
+        if (error != 0) {
+            return error;
+        }
+        key = weft_port_lock(&pool.queue.lock);
+    }
+    int error = assign(&job, key);
+    if (error == 0) {
+        weft_gate_wait(&job.done);
+        if (result != NULL) {
+            *result = job.result;
+        }
+    }
+    return error;
+}
+
+int weft_offload_set_threads(unsigned threads)
+{
+    if (threads == 0) {
+        return -EINVAL;
+    }
+    weft_key_t key = weft_port_lock(&pool.queue.lock);
+    pool.places = threads;
+    hand_out_places(key);
+    return 0;
+}
+
+static void empty_in_child(void)
+{
+    pool = (struct pool){.queue.kind = WEFT_WAIT_OFFLOAD, .places = pool.places};
+}
+
+__attribute__((constructor)) static void prepare_for_fork(void)
+{
+    pthread_atfork(NULL, NULL, empty_in_child);
+}

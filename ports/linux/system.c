@@ -1,0 +1,47 @@
+#include "system.h"
+
+#include "port.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+void *weft_system_resize(void *memory, size_t size)
+{
+    int saved = *weft_errno();
+    void *resized = realloc(memory, size);
+    *weft_errno() = saved;
+    return resized;
+}
+
+void *weft_system_allocate_lines(size_t size)
+{
+    int saved = *weft_errno();
+    void *memory = aligned_alloc(WEFT_CACHE_LINE, size);
+    *weft_errno() = saved;
+    return memory != NULL ? memset(memory, 0, size) : NULL;
+}
+
+int weft_system_start_thread(pthread_t *thread, void *(*run)(void *), void *arg)
+{
+    int saved = *weft_errno();
+    int error = pthread_create(thread, NULL, run, arg);
+    *weft_errno() = saved;
+    return -error;
+}
+
+int weft_system_start_background(pthread_t *thread, void *(*run)(void *), void *arg)
+{
+    /* A fault with its signal blocked would bypass the program's handler. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        sigdelset(&blocked, faults[i]);
+    }
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int error = weft_system_start_thread(thread, run, arg);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}

@@ -1,0 +1,16 @@
+/* What a fiber can wait for on Linux, beyond the kernel's own objects. */
+#ifndef WEFT_LINUX_WAIT_KINDS_H
+#define WEFT_LINUX_WAIT_KINDS_H
+
+#include <weft/private/layout.h>
+
+enum {
+    WEFT_WAIT_DESCRIPTOR = WEFT_WAIT_PORT, /* the queue is that of a struct weft_descriptor */
+    WEFT_WAIT_SIGNAL,
+    WEFT_WAIT_OFFLOAD,
+    WEFT_WAIT_BACKLOG,   /* room in a scheduler's backlog */
+    WEFT_WAIT_SCHEDULER, /* the end of a call or of a stop */
+    WEFT_WAIT_TASKS      /* a scheduler's own fiber, with nothing to do */
+};
+
+#endif
