@@ -26,25 +26,38 @@ TEST(stack_of_any_size_at_any_address_is_aligned)
     }
 }
 
-/* The deepest calls into the kernel must fit on top of what the fiber itself may use. */
-static void *fill_stack(void *mutex)
+struct deep_waits {
+    weft_mutex_t taken;
+    weft_mutex_t own;
+    weft_cond_t cond;
+    weft_case_t choice;
+};
+
+/* The deepest calls into the kernel must fit below all that the fiber itself may use. */
+static void *fill_stack(void *arg)
 {
-    char own[TEST_STACK_BYTES - 48];
+    struct deep_waits *waits = arg;
+    char own[TEST_STACK_BYTES - 64];
     poison(own, sizeof own);
-    CHECK_EQ(weft_mutex_lock_until(mutex, weft_after(SHORT_US)), -ETIMEDOUT);
-    CHECK_OK(weft_shutdown(weft_self(), true));
-    for (int i = 0; i < 20; i++) {
-        CHECK_EQ(weft_mutex_lock_until(mutex, WEFT_FOREVER), -ECANCELED);
+    weft_mutex_lock(&waits->own);
+    for (int i = 0; i < 40; i++) {
+        int expected = i == 0 ? -ETIMEDOUT : -ECANCELED;
+        CHECK(weft_mutex_lock_until(&waits->taken, weft_at(1)) == expected);
+        CHECK(weft_cond_wait(&waits->cond, &waits->own, weft_at(1)) == expected);
+        CHECK(weft_select(&waits->choice, 1, weft_at(1)) == expected);
+        weft_shutdown(weft_self(), true);
     }
+    weft_mutex_unlock(&waits->own);
     return AS_POINTER(is_poisoned(own, sizeof own));
 }
 
 TEST(stack_has_the_bytes_that_were_asked_for)
 {
-    weft_mutex_t mutex = WEFT_MUTEX_INIT;
-    weft_mutex_lock(&mutex);
-    CHECK_EQ(test_join(test_spawn(fill_stack, &mutex, 1)), true);
-    weft_mutex_unlock(&mutex);
+    weft_sem_t sem = WEFT_SEM_INIT(0);
+    struct deep_waits waits = {.choice = weft_case_take(&sem)};
+    weft_mutex_lock(&waits.taken);
+    CHECK_EQ(test_join(test_spawn(fill_stack, &waits, 1)), true);
+    weft_mutex_unlock(&waits.taken);
 }
 
 #if WEFT_CHECKS

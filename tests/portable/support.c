@@ -14,6 +14,8 @@ struct job {
 };
 
 static struct job *interrupt_job;
+static uint32_t seed;
+static uint32_t random_state;
 
 static void *run_job(void *arg)
 {
@@ -172,4 +174,32 @@ bool is_poisoned(const void *memory, size_t size)
         size--;
     }
     return size == 0;
+}
+
+void for_each_seed(void (*trial)(void))
+{
+    for (seed = 1; seed <= TEST_SEEDS; seed++) {
+        random_state = seed;
+        trial();
+    }
+}
+
+unsigned random_below(unsigned bound)
+{
+    return test_random(&random_state, bound);
+}
+
+/* Half come from only two priorities, so that ties are common. */
+int random_priority(void)
+{
+    return random_below(2) == 0 ? (int)random_below(2) : (int)random_below(8) + WEFT_PRIORITY_MIN;
+}
+
+void fail_seeded(const char *file, int line)
+{
+    char text[] = "with seed 0000000";
+    for (char *digit = &text[sizeof text - 2]; seed != 0 && *digit != ' '; seed /= 10) {
+        *digit-- = (char)('0' + seed % 10);
+    }
+    test_fail(file, line, text);
 }

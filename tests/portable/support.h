@@ -1,4 +1,4 @@
-/* What the portable tests share. They all link into one program that must fit 16 KiB of RAM, so
+/* What the portable tests share. They must fit a board with 16 KiB of RAM, so
  * objects live on the main fiber's stack. They must pass on a loaded machine, so a wait that should
  * not run out gets LONG_US, and nothing bounds time from above. */
 #ifndef PORTABLE_SUPPORT_H
@@ -55,5 +55,19 @@ weft_options_t scratch_options(bool joinable);
 /* Stand-ins for freeing an object, and for noticing a later write to it. */
 void poison(void *memory, size_t size);
 bool is_poisoned(const void *memory, size_t size);
+
+/* The seeded tests try so many seeds each. CFLAGS=-DTEST_SEEDS=n makes a longer run. */
+#ifndef TEST_SEEDS
+#define TEST_SEEDS 30
+#endif
+void for_each_seed(void (*trial)(void));
+
+/* The next number of the trial's sequence. */
+unsigned random_below(unsigned bound);
+int random_priority(void);
+
+/* A check that names the trial's seed. */
+#define CHECK_SEEDED(condition) ((condition) ? (void)0 : fail_seeded(__FILE__, __LINE__))
+_Noreturn void fail_seeded(const char *file, int line);
 
 #endif

@@ -1,0 +1,410 @@
+/* Fibers make random calls, each of the kernel and of the model, which must agree on every result,
+ * on the state of every fiber and object, and on who runs after each switch. The model only learns
+ * from the kernel what is left open: the switch at which a deadline is noticed, and the choice
+ * among the cases of a select. */
+#include "model.h"
+#include "support.h"
+
+#define STEPS 300
+
+/* A fiber that shutdown refuses more often may be made to give way, which is not modelled. */
+#define MAX_REFUSALS 8
+
+struct world {
+    struct model model;
+    weft_fiber_t fibers[ACTORS];
+    unsigned refusals[ACTORS];
+    struct actor *yielder;
+    struct actor *yielded_to;
+    unsigned steps_left;
+
+    weft_sem_t sem;
+    weft_chan_t chans[MODEL_CHANS];
+    weft_events_t events;
+    weft_pool_t pool;
+    weft_mutex_t mutex;
+    weft_mutex_t cond_mutex;
+    weft_cond_t cond;
+    void *blocks[MODEL_BLOCKS];
+    unsigned block_count;
+    uint8_t buffer[MODEL_BUFFER];
+    _Alignas(WEFT_POOL_ALIGN) char memory[WEFT_POOL_SIZE(MODEL_BLOCKS, 1)];
+};
+
+static struct world *world;
+static struct model *model;
+
+static void *act(void *arg);
+
+static size_t index_of(const struct actor *actor)
+{
+    return (size_t)(actor - model->actors);
+}
+
+static weft_fiber_t fiber_of(const struct actor *actor)
+{
+    return world->fibers[index_of(actor)];
+}
+
+static bool is_over(void)
+{
+    return world->steps_left == 0;
+}
+
+static void spawn(size_t index)
+{
+    int priority = random_priority();
+    model_spawn(model, &model->actors[index], priority);
+    world->fibers[index] = test_spawn(act, &model->actors[index], priority);
+    world->refusals[index] = 0;
+}
+
+static void check_turn(const struct actor *self)
+{
+    if (is_over()) {
+        return;
+    }
+    model_admit_posted(model);
+    struct actor *due;
+    while ((due = model_first_to_expire(model)) != NULL &&
+           weft_fiber_state(fiber_of(due)) != WEFT_WAITING) {
+        CHECK_SEEDED(weft_now() >= due->deadline);
+        model_expire(model, due);
+    }
+    if (world->yielder != NULL) {
+        model_go_to_the_back(model, world->yielder);
+    }
+    CHECK_SEEDED(self == (world->yielded_to ? world->yielded_to : model_next_to_run(model)));
+    world->yielder = NULL;
+    world->yielded_to = NULL;
+}
+
+static void check_state(const struct actor *self)
+{
+    static const uint8_t states[] = {WEFT_READY, WEFT_READY, WEFT_WAITING, WEFT_DONE};
+    for (size_t i = 0; i < ACTORS; i++) {
+        const struct actor *actor = &model->actors[i];
+        int state = actor == self ? WEFT_RUNNING : states[actor->state];
+        CHECK_SEEDED(weft_fiber_state(world->fibers[i]) == state);
+        CHECK_SEEDED(priority_of(world->fibers[i]) == actor->priority);
+    }
+    CHECK_SEEDED(weft_interrupt_pending() == self->pending);
+    CHECK_SEEDED(weft_shutdown_requested() == self->shut_down);
+    CHECK_SEEDED(weft_sem_count(&world->sem) == model->permits);
+    CHECK_SEEDED(weft_chan_count(&world->chans[0]) == model->chans[0].count);
+    CHECK_SEEDED(weft_events_get(&world->events) == model->flags);
+}
+
+static WEFT_NOINLINE void make_case(weft_case_t *choice, struct want *want, uint8_t *item,
+                                    uint32_t *matched)
+{
+    weft_chan_t *chan = &world->chans[want->which % MODEL_CHANS];
+    *choice = want->operation == TAKE   ? weft_case_take(&world->sem)
+              : want->operation == SEND ? weft_case_send(chan, &want->value)
+              : want->operation == RECV
+                  ? weft_case_recv(chan, item)
+                  : weft_case_events(&world->events, want->value, want->which, matched);
+}
+
+static WEFT_NOINLINE void select_in_kernel(struct actor *self, weft_deadline_t deadline,
+                                           struct outcome *outcome, uint32_t *matched)
+{
+    weft_case_t cases[2];
+    make_case(&cases[0], &self->wants[0], &outcome->value, matched);
+    make_case(&cases[1], &self->wants[1], &outcome->value, matched);
+    int index = weft_select(cases, 2, deadline);
+    outcome->result = index < 0 ? index : cases[index].result;
+    outcome->index = index == 1;
+}
+
+static WEFT_NOINLINE int wait_in_kernel(const struct want *want, weft_deadline_t deadline,
+                                        uint8_t *item, uint32_t *matched)
+{
+    void *block;
+    int result;
+    switch (want->operation) {
+    case TAKE:
+        return weft_sem_take(&world->sem, deadline);
+    case SEND:
+        return weft_chan_send(&world->chans[want->which], &want->value, deadline);
+    case RECV:
+        return weft_chan_recv(&world->chans[want->which], item, deadline);
+    case AWAIT:
+        return weft_events_wait(&world->events, want->value, want->which, matched, deadline);
+    case ALLOC:
+        result = weft_pool_alloc(&world->pool, &block, deadline);
+        if (result == 0) {
+            CHECK_SEEDED(world->block_count == 0 || world->blocks[0] != block);
+            world->blocks[world->block_count++] = block;
+        }
+        return result;
+    case COND:
+        weft_mutex_lock(&world->cond_mutex);
+        result = weft_cond_wait(&world->cond, &world->cond_mutex, deadline);
+        weft_mutex_unlock(&world->cond_mutex);
+        return result;
+    case SLEEP:
+        return weft_sleep_until(deadline);
+    case LOCK:
+        weft_mutex_lock(&world->mutex);
+        return 0;
+    default:
+        return weft_join_until(world->fibers[want->which], NULL, deadline);
+    }
+}
+
+/* Makes the call that `self` has chosen. An interrupt borrows the record of the running fiber. */
+static int wait_in_both(struct actor *self, uint64_t deadline)
+{
+    bool can = model_can(model, self->wants[0]) ||
+               (self->want_count == 2 && model_can(model, self->wants[1]));
+    struct outcome expected = {.result = -ETIMEDOUT};
+    if (!can && deadline != 0) {
+        expected.result = model_block(model, self, deadline);
+        world->refusals[index_of(self)] += expected.result == -ECANCELED;
+    }
+
+    struct outcome actual = {0};
+    uint32_t matched = 0;
+    if (self->want_count == 2) {
+        select_in_kernel(self, weft_at(deadline), &actual, &matched);
+    } else {
+        actual.result = wait_in_kernel(self->wants, weft_at(deadline), &actual.value, &matched);
+    }
+    if (is_over()) {
+        return actual.result;
+    }
+
+    if (can) {
+        CHECK_SEEDED(model_can(model, self->wants[actual.index]));
+        expected = model_apply(model, self, self->wants[actual.index]);
+    } else if (expected.result == 0) {
+        check_turn(self);
+        expected = self->outcome;
+        CHECK_SEEDED((actual.result != 0 && actual.result != -EPIPE) ||
+                     actual.index == expected.index || self->want_count == 1);
+    }
+    CHECK_SEEDED(actual.result == expected.result && actual.value + matched == expected.value);
+    return actual.result;
+}
+
+static struct want random_want(unsigned below)
+{
+    struct want want = {(uint8_t)random_below(below), 0, (uint8_t)(1 + random_below(255))};
+    if (want.operation == SEND || want.operation == RECV) {
+        want.which = (uint8_t)random_below(MODEL_CHANS);
+    } else if (want.operation == AWAIT) {
+        want.which = (uint8_t)random_below(4);
+        want.value = (uint8_t)(1 + random_below(7));
+    }
+    return want;
+}
+
+static bool share_an_object(struct want a, struct want b)
+{
+    bool both_chans = (a.operation == SEND || a.operation == RECV) &&
+                      (b.operation == SEND || b.operation == RECV);
+    return both_chans ? a.which == b.which : a.operation == b.operation;
+}
+
+static void choose_wants(struct actor *self, unsigned below)
+{
+    self->wants[0] = random_want(below);
+    self->wants[1] = random_want(ALLOC);
+    bool selects = self->wants[0].operation < ALLOC && random_below(2) == 0 &&
+                   !share_an_object(self->wants[0], self->wants[1]);
+    self->want_count = selects ? 2 : 1;
+}
+
+/* Actor 0 never waits for long, so that somebody can always go on, and it replaces those who exit.
+ * No two actors get the same deadline. */
+static void wait_at_random(struct actor *self)
+{
+    size_t index = index_of(self);
+    choose_wants(self, JOIN);
+    struct want *want = &self->wants[0];
+    unsigned patience = random_below(index == 0 ? 2 : 5);
+    if (want->operation == LOCK && index == 0) {
+        *want = (struct want){JOIN, (uint8_t)(1 + random_below(ACTORS - 1)), 0};
+    } else if (want->operation == LOCK) {
+        patience = model->owner == self ? 0 : 4;
+    }
+    if (patience == 0 && (want->operation == SLEEP || want->operation == LOCK)) {
+        return;
+    }
+    if (world->refusals[index] == MAX_REFUSALS) {
+        model_shutdown(model, self, false);
+        CHECK_OK(weft_shutdown(weft_self(), false));
+    }
+    uint64_t deadline = patience == 0 ? 0 : UINT64_MAX;
+    if (patience == 1 || patience == 2) {
+        uint64_t us = patience == 1 ? random_below(100) : LONG_US;
+        deadline = (weft_now() + us) / 8 * 8 + 8 + index;
+    }
+    if (wait_in_both(self, deadline) == 0 && want->operation == JOIN && !is_over()) {
+        spawn(want->which);
+    }
+}
+
+static void interrupt_or_shut_down(void)
+{
+    struct actor *target = &model->actors[random_below(ACTORS)];
+    unsigned choice = random_below(6);
+    if (choice < 3) {
+        int code = choice == 0 ? EINTR : EIO;
+        model_interrupt(model, target, code);
+        CHECK_OK(weft_interrupt(fiber_of(target), code));
+    } else {
+        model_shutdown(model, target, choice == 3);
+        CHECK_OK(weft_shutdown(fiber_of(target), choice == 3));
+    }
+}
+
+static void signal_cond(bool all)
+{
+    model_signal(model, all);
+    if (all) {
+        weft_cond_broadcast(&world->cond);
+    } else {
+        weft_cond_signal(&world->cond);
+    }
+}
+
+/* A call that works anywhere. */
+static int call_at_random(void *self)
+{
+    unsigned number = random_below(8);
+    switch (random_below(10)) {
+    case 0:
+        CHECK_SEEDED(weft_sem_give(&world->sem) == model_give(model, 1));
+        break;
+    case 1:
+        CHECK_SEEDED(weft_sem_give_many(&world->sem, number) == model_give(model, number));
+        break;
+    case 2:
+        model_set(model, number);
+        weft_events_set(&world->events, number);
+        break;
+    case 3:
+        CHECK_SEEDED(weft_events_clear(&world->events, number) == model->flags);
+        model->flags &= ~number;
+        break;
+    case 4:
+        if (world->block_count != 0) {
+            model_free(model);
+            CHECK_OK(weft_pool_free(&world->pool, world->blocks[--world->block_count]));
+        }
+        break;
+    case 5:
+        signal_cond(number < 3);
+        break;
+    case 6:
+        if (number < MODEL_CHANS && world->steps_left < STEPS / 4) {
+            model_close(model, number);
+            weft_chan_close(&world->chans[number]);
+        }
+        break;
+    case 7:
+        choose_wants(self, COND);
+        wait_in_both(self, 0);
+        break;
+    default:
+        interrupt_or_shut_down();
+    }
+    return 0;
+}
+
+static void yield_at_random(struct actor *self)
+{
+    struct actor *target = &model->actors[random_below(ACTORS)];
+    world->yielder = self;
+    if (target != self && (target->state == READY || target->state == POSTED)) {
+        world->yielded_to = target;
+        CHECK_OK(weft_yield_to(fiber_of(target)));
+    } else {
+        weft_yield();
+    }
+    check_turn(self);
+}
+
+static void change_a_priority(void)
+{
+    struct actor *target = &model->actors[random_below(ACTORS)];
+    if (target->state != DONE) {
+        int priority = random_priority();
+        model_set_priority(model, target, priority);
+        CHECK_OK(weft_set_priority(fiber_of(target), priority));
+    }
+}
+
+static void unlock_if_held(const struct actor *self)
+{
+    if (model->owner == self) {
+        model_unlock(model);
+        weft_mutex_unlock(&world->mutex);
+    }
+}
+
+/* Returns whether the fiber goes on. */
+static bool step(struct actor *self)
+{
+    unsigned choice = random_below(100);
+    if (choice < 40) {
+        wait_at_random(self);
+    } else if (choice < 68) {
+        call_at_random(self);
+    } else if (choice < 76) {
+        model->outside = true;
+        call_in_interrupt(call_at_random, self);
+        model->outside = false;
+    } else if (choice < 84) {
+        yield_at_random(self);
+    } else if (choice < 92) {
+        change_a_priority();
+    } else {
+        unlock_if_held(self);
+    }
+    return choice != 99 || index_of(self) == 0;
+}
+
+static void *act(void *arg)
+{
+    struct actor *self = arg;
+    check_turn(self);
+    while (!is_over()) {
+        check_state(self);
+        if (--world->steps_left != 0 && !step(self)) {
+            model_exit(model, self);
+            return NULL;
+        }
+    }
+    for (size_t i = 0; i < ACTORS; i++) {
+        weft_shutdown(world->fibers[i], true);
+    }
+    unlock_if_held(self);
+    return NULL;
+}
+
+static void run_world(void)
+{
+    struct world storage = {.steps_left = STEPS, .sem = WEFT_SEM_INIT_MAX(0, MODEL_SEM_MAX)};
+    world = &storage;
+    model = &storage.model;
+    CHECK_OK(weft_chan_init(&world->chans[0], world->buffer, 1, MODEL_BUFFER));
+    CHECK_OK(weft_chan_init(&world->chans[1], NULL, 1, 0));
+    CHECK_EQ(weft_pool_init(&world->pool, world->memory, sizeof world->memory, 1), MODEL_BLOCKS);
+    for (size_t i = 0; i < ACTORS; i++) {
+        spawn(i);
+    }
+    for (size_t i = 0; i < ACTORS; i++) {
+        int result = weft_join(world->fibers[i], NULL);
+        CHECK(result == 0 || result == -ESRCH); /* actor 0 may have joined it */
+    }
+    world = NULL;
+    model = NULL;
+}
+
+TEST(model_predicts_every_result_and_switch)
+{
+    for_each_seed(run_world);
+}
