@@ -72,6 +72,7 @@ WEFT_INLINE bool weft_handle_is_current(weft_fiber_t handle)
 WEFT_HOT struct weft_vcpu *weft_handle_lock(weft_fiber_t handle, weft_key_t *key)
 {
     const struct weft_fiber *fiber = handle.private_;
+    *key = 0;
     if (fiber == NULL) {
         return NULL;
     }

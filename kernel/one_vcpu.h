@@ -69,7 +69,7 @@ WEFT_INLINE void weft_port_kick(struct weft_vcpu *vcpu)
 
 WEFT_INLINE void weft_port_calm(struct weft_vcpu *vcpu)
 {
-    __atomic_store_n(&vcpu->head.calm, 1, __ATOMIC_RELAXED);
+    WEFT_STORE_RELAXED(vcpu->head.calm, 1);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 

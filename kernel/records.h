@@ -89,20 +89,23 @@ WEFT_INLINE void weft_vcpu_stir(struct weft_vcpu *vcpu)
 {
     /* Pairs with weft_port_calm. An ISR needs only the compiler to keep the order. */
     __atomic_signal_fence(__ATOMIC_RELEASE);
-    __atomic_store_n(&vcpu->head.calm, 0,
-                     WEFT_PORT_MANY_VCPUS ? __ATOMIC_RELEASE : __ATOMIC_RELAXED);
+    if (WEFT_PORT_MANY_VCPUS) {
+        WEFT_PUBLISH(vcpu->head.calm, 0);
+    } else {
+        WEFT_STORE_RELAXED(vcpu->head.calm, 0);
+    }
 }
 
 /* Relaxed: a stale 1 is seen through at the next switch, and the idle path has its own fence. */
 WEFT_INLINE bool weft_vcpu_is_calm(const struct weft_vcpu *vcpu)
 {
-    return __atomic_load_n(&vcpu->head.calm, __ATOMIC_RELAXED) != 0;
+    return WEFT_LOAD_RELAXED(vcpu->head.calm) != 0;
 }
 
 /* Anywhere. Makes the vCPU read the clock at its next switch. */
 WEFT_INLINE void weft_vcpu_alarm(struct weft_vcpu *vcpu)
 {
-    __atomic_store_n(&vcpu->alarm, true, __ATOMIC_RELAXED); /* published by the stir */
+    WEFT_STORE_RELAXED(vcpu->alarm, true); /* published by the stir */
     weft_vcpu_stir(vcpu);
 }
 

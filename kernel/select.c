@@ -21,9 +21,9 @@ static bool are_valid(const weft_case_t *cases, size_t count)
 /* Random, because any fixed rotation can fall in step with the caller and starve a case. */
 static size_t random_below(size_t count)
 {
-    uint32_t *dice = &weft_port_vcpu()->dice;
-    uint32_t roll = __atomic_load_n(dice, __ATOMIC_RELAXED) * 1664525U + 1013904223U;
-    __atomic_store_n(dice, roll, __ATOMIC_RELAXED);
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    uint32_t roll = WEFT_LOAD_RELAXED(vcpu->dice) * 1664525U + 1013904223U;
+    WEFT_STORE_RELAXED(vcpu->dice, roll);
     return (size_t)((uint64_t)roll * count >> 32U);
 }
 

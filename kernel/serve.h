@@ -37,7 +37,7 @@ WEFT_HOT void weft_serve(struct weft_vcpu *vcpu)
     bool alarm = WEFT_PEEK(vcpu->alarm);
     if (WEFT_UNLIKELY(alarm)) {
         /* An alarm that this wipes out is answered by the reading of the clock that comes next. */
-        __atomic_store_n(&vcpu->alarm_and_probe, 0, __ATOMIC_RELAXED);
+        WEFT_STORE_RELAXED(vcpu->alarm_and_probe, 0);
         weft_timeouts_expire(vcpu);
     }
     weft_port_serve(vcpu, alarm);

@@ -6,6 +6,11 @@ uint64_t weft_now(void)
     return weft_port_now();
 }
 
+uint64_t weft_deadline_in_(uint64_t us)
+{
+    return weft_deadline_inline_(us);
+}
+
 int weft_sleep_until(weft_deadline_t deadline)
 {
     if (WEFT_CHECKS && !weft_vcpu_can_switch(weft_port_vcpu())) {

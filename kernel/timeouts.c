@@ -34,6 +34,16 @@ struct weft_timeout *weft_timeouts_meld_all(struct weft_timeout *list)
     return root;
 }
 
+void weft_timeouts_add_compact(struct weft_vcpu *vcpu, struct weft_timeout *timeout)
+{
+    weft_timeouts_add(vcpu, timeout);
+}
+
+void weft_timeouts_remove_compact(struct weft_timeout *timeout)
+{
+    weft_timeouts_remove(timeout);
+}
+
 void weft_timeouts_expire(struct weft_vcpu *vcpu)
 {
     /* Read once, so that a timer which re-arms itself cannot keep this loop going. */
@@ -41,7 +51,7 @@ void weft_timeouts_expire(struct weft_vcpu *vcpu)
     uint64_t next;
     while ((next = weft_timeouts_next(vcpu)) <= now) {
         struct weft_timeout *timeout = vcpu->timeouts;
-        weft_timeouts_remove(timeout);
+        weft_timeouts_remove_compact(timeout);
         if (timeout->fiber != NULL) {
             weft_wait_cancel(timeout->fiber, WEFT_EXPIRED);
         } else {

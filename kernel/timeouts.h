@@ -70,6 +70,10 @@ WEFT_HOT void weft_timeouts_remove(struct weft_timeout *timeout)
     }
 }
 
+/* The same two out of line, for all but the hottest path. */
+void weft_timeouts_add_compact(struct weft_vcpu *vcpu, struct weft_timeout *timeout);
+void weft_timeouts_remove_compact(struct weft_timeout *timeout);
+
 /* Ends the waits and fires the timers that are due, and arms the port for the next. */
 void weft_timeouts_expire(struct weft_vcpu *vcpu);
 

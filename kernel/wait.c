@@ -70,13 +70,19 @@ WEFT_INLINE int suspend_until(struct weft_vcpu *vcpu, struct weft_fiber *self, u
     struct weft_timeout timeout;
     timeout.deadline = deadline;
     timeout.fiber = self;
-    weft_timeouts_add(vcpu, &timeout);
+    if (queued) {
+        weft_timeouts_add(vcpu, &timeout);
+    } else {
+        weft_timeouts_add_compact(vcpu, &timeout);
+    }
     weft_fiber_note_timeout(self, &timeout);
     int result = queued ? weft_quick_leave(&vcpu->head, weft_with_ring(self))
                         : weft_vcpu_reschedule(vcpu, self);
     weft_fiber_note_timeout(self, NULL);
-    if (WEFT_LIKELY(timeout.link != NULL)) {
+    if (queued && WEFT_LIKELY(timeout.link != NULL)) {
         weft_timeouts_remove(&timeout);
+    } else if (timeout.link != NULL) {
+        weft_timeouts_remove_compact(&timeout);
     }
     return result;
 }

@@ -8,5 +8,9 @@ $(TEST_PROGRAM): $(call objects,$(TEST_SOURCES)) $(RUNTIME)
 	$(link)
 
 .PHONY: test
+ifdef SPLIT_TESTS
+include mk/split-tests.mk
+else
 test: $(TEST_PROGRAM) ## the target's tests; TEST=name runs one, TEST=prefix* several
 	$(Q)set -f; $(call launch,$<,$(TEST))
+endif

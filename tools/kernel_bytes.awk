@@ -1,5 +1,5 @@
 # Reads a GNU ld map and prints the bytes of flash, or with -v want=ram of RAM, that come from
-# libweft.a. fault.c is left out: only a firmware that calls weft_fault links it.
+# libweft.a.
 function hex(text,    value, i) {
     for (i = 3; i <= length(text); i++)
         value = value * 16 + index("0123456789abcdef", substr(text, i, 1)) - 1
@@ -7,7 +7,7 @@ function hex(text,    value, i) {
 }
 /^Linker script and memory map/ { placed = 1 }
 placed && /^ \./ { section = $1 }
-placed && /libweft\.a\(/ && !/\(fault\.c/ && $(NF - 1) ~ /^0x/ {
+placed && /libweft\.a\(/ && $(NF - 1) ~ /^0x/ {
     if (section ~ /^\.(text|rodata|data)/) flash += hex($(NF - 1))
     if (section ~ /^\.(data|bss)/) ram += hex($(NF - 1))
 }

@@ -22,20 +22,30 @@ typedef struct weft_timer {
     void *arg_;
     struct weft_vcpu *owner_;
     struct weft_timer_runner *runner_;
+    int (*hire_)(struct weft_timer *timer); /* so that only a timer with a fiber links its code */
     weft_options_t options_;
-    bool has_fiber_;
     bool repeating_;
 } weft_timer_t;
 
 /* A timer without a fiber. */
 #define WEFT_TIMER_INIT(fn, arg)                                                                   \
     {                                                                                              \
-        WEFT_ZERO, 0, (fn), (arg), NULL, NULL, WEFT_ZERO, false, false                             \
+        WEFT_ZERO, 0, (fn), (arg), NULL, NULL, NULL, WEFT_ZERO, false                              \
     }
 
+int weft_timer_hire_(weft_timer_t *timer);
+
 /* `fiber` is copied; its arg_size and joinable are ignored. */
-void weft_timer_init(weft_timer_t *timer, weft_timer_fn_t fn, void *arg,
-                     const weft_options_t *fiber);
+WEFT_INLINE void weft_timer_init(weft_timer_t *timer, weft_timer_fn_t fn, void *arg,
+                                 const weft_options_t *fiber)
+{
+    weft_timer_t fresh = WEFT_TIMER_INIT(fn, arg);
+    if (fiber != NULL) {
+        fresh.hire_ = weft_timer_hire_;
+        fresh.options_ = *fiber;
+    }
+    *timer = fresh;
+}
 
 /* Arms the timer to fire after `us`, replacing any earlier arming. -EINVAL for a repeating timer
  * with a period of 0; -ECANCELED while a stop waits; otherwise fails as weft_spawn does. */

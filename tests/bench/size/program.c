@@ -1,13 +1,22 @@
 /* The programs whose kernel bytes `make size` counts. FULL adds mutex, channel, events and timer.
  */
 #include <board.h>
-#include <weft.h>
+#include <stdlib.h>
+#include <weft/cortex_m.h>
 
 WEFT_STACK(first_stack, 256);
 WEFT_STACK(second_stack, 256);
 
 static weft_sem_t sem;
 static int failures;
+
+/* In place of the fault report, which the board's start-up would link and a firmware need not. */
+void weft_fault_at(uint32_t exc_return, const void *msp)
+{
+    (void)exc_return;
+    (void)msp;
+    _Exit(1);
+}
 
 static void give(void)
 {

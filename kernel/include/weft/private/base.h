@@ -18,7 +18,7 @@
 #endif
 
 /* A build for size leaves out the short cuts that only save time. */
-#ifdef __OPTIMIZE_SIZE__
+#if defined(__OPTIMIZE_SIZE__) || !defined(__OPTIMIZE__)
 #define WEFT_FOR_SPEED 0
 #define WEFT_HOT static inline
 #else
@@ -26,7 +26,11 @@
 #define WEFT_HOT WEFT_INLINE
 #endif
 
+#ifdef __OPTIMIZE__
 #define WEFT_INLINE static inline __attribute__((always_inline))
+#else
+#define WEFT_INLINE static inline
+#endif
 #define WEFT_NOINLINE __attribute__((noinline))
 #define WEFT_NORETURN __attribute__((noreturn))
 #define WEFT_LIKELY(condition) __builtin_expect(!!(condition), 1)

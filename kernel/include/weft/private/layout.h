@@ -6,6 +6,15 @@
 #include <weft/private/base.h>
 #include <weft/private/port_lock.h>
 
+/* For a word that anyone may write at any time, and that orders nothing. */
+#if WEFT_PORT_MANY_VCPUS
+#define WEFT_LOAD_RELAXED(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#define WEFT_STORE_RELAXED(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELAXED)
+#else
+#define WEFT_LOAD_RELAXED(word) (*(const volatile __typeof__(word) *)&(word))
+#define WEFT_STORE_RELAXED(word, value) ((void)(*(volatile __typeof__(word) *)&(word) = (value)))
+#endif
+
 struct weft_fiber;
 struct weft_mutex;
 struct weft_sem;

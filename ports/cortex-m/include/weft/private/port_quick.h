@@ -31,7 +31,7 @@ WEFT_INLINE struct weft_fiber *weft_port_quick_read(struct weft_vcpu_head *vcpu,
     __asm__ volatile("ldrd %0, %1, [%2]" : "=&r"(current), "=&r"(*calm) : "r"(vcpu), "m"(*vcpu));
     return current;
 #else
-    *calm = __atomic_load_n(&vcpu->calm, __ATOMIC_RELAXED);
+    *calm = WEFT_LOAD_RELAXED(vcpu->calm);
     return vcpu->current;
 #endif
 }
