@@ -107,7 +107,7 @@ static WEFT_NOINLINE void find_blocker(struct weft_clue clue, weft_fiber_info_t 
 }
 
 /* Releases the lock of `key`. */
-static void describe(const struct weft_vcpu *vcpu, struct weft_fiber *fiber, weft_key_t key,
+static void describe(struct weft_vcpu *vcpu, struct weft_fiber *fiber, weft_key_t key,
                      weft_measure_t measure, weft_fiber_info_t *info, unsigned long *steps)
 {
     *info = (weft_fiber_info_t){.fiber = weft_fiber_handle(fiber),
@@ -118,6 +118,9 @@ static void describe(const struct weft_vcpu *vcpu, struct weft_fiber *fiber, wef
     struct weft_clue clue = weft_wait_describe(fiber, info);
     if (info->state == WEFT_WAITING && info->wait_count == 0) {
         info->state = WEFT_READY; /* an ISR has just woken it */
+    }
+    if (WEFT_INSIGHT) {
+        weft_usage_describe(vcpu, fiber, info);
     }
     const char *top = (const char *)weft_block_of(fiber);
     info->stack_size = (size_t)(top - fiber->stack_base);

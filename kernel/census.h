@@ -12,6 +12,10 @@ int weft_census_one(weft_fiber_t fiber, weft_measure_t measure, weft_fiber_info_
 int weft_census_all(weft_measure_t measure, int (*visit)(void *, const weft_fiber_info_t *),
                     void *context);
 
+/* Only with WEFT_INSIGHT, under the vCPU's inner lock. Fills in the statistics. */
+void weft_usage_describe(struct weft_vcpu *vcpu, const struct weft_fiber *fiber,
+                         weft_fiber_info_t *info);
+
 /* wait_info.c */
 
 /* What leads from a wait to the fiber that it depends on. The pointers are only compared. */

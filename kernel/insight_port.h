@@ -5,6 +5,13 @@
 
 #include "port.h"
 
+/* For a function that reads words, one at a time, which another thread may be changing. */
+#define WEFT_UNLOCKED_READS __attribute__((no_sanitize("thread"))) WEFT_NOINLINE
+#define WEFT_GLANCE(variable) (*(const volatile __typeof__(variable) *)&(variable))
+
+/* Anywhere, also under a lock. The clock of weft_now, as finely as it can be read. */
+uint64_t weft_port_now_ns(void);
+
 /* Prepares the stack from `base` to `top`, which is not in use, for weft_port_stack_lowest. */
 void weft_port_stack_paint(char *base, char *top);
 

@@ -8,11 +8,13 @@ struct weft_usage {
     uint64_t switches;
     uint64_t cpu_ns;
     uint64_t longest_turn_ns;
+    const char *waits_for; /* from the end of a turn to the next; a waker reads it with no lock */
 };
 
 struct weft_turn {
     uint64_t began_ns;
     struct weft_fiber *fiber; /* NULL in the idle context, and once the fiber has exited */
+    bool in_timer; /* the idle context is in a callback; only the vCPU itself uses this */
 };
 
 #endif

@@ -1,4 +1,4 @@
-/* The events that statistics and tracing observe. */
+/* The events that statistics and tracing observe. Without WEFT_INSIGHT they compile to nothing. */
 #ifndef WEFT_OBSERVE_H
 #define WEFT_OBSERVE_H
 
@@ -7,25 +7,36 @@
 /* Weak, so that only a program that asks for high-water marks pays for them. */
 void weft_observe_paint(char *base, char *top) __attribute__((weak));
 
-/* Before the switch. Either may be the idle context, and the two may be the same fiber. */
+/* Ends the turn that is under way, if any, and begins that of `to`, if that is not NULL. */
+void weft_usage_hand_over(struct weft_vcpu *vcpu, struct weft_fiber *to, bool exiting);
+void weft_trace_wake(const struct weft_fiber *fiber, int result, bool is_new);
+void weft_trace_timer(const void *timer, bool begins);
+
+/* Before the switch, with no lock held. Either may be the idle context, and the two may be the same
+ * fiber. */
 WEFT_INLINE void weft_observe_switch(struct weft_vcpu *vcpu, struct weft_fiber *from,
                                      struct weft_fiber *to)
 {
-    (void)vcpu;
-    (void)from;
-    (void)to;
+    (void)from; /* it may have exited, and its stack be free */
+    if (WEFT_INSIGHT) {
+        weft_usage_hand_over(vcpu, to != vcpu->idle ? to : NULL, false);
+    }
 }
 
-/* Anywhere, once the fiber is claimed and before it is made ready. */
+/* Anywhere with no lock held, once the fiber is claimed and before it is made ready. */
 WEFT_INLINE void weft_observe_wake(struct weft_fiber *fiber, int result)
 {
-    (void)fiber;
-    (void)result;
+    if (WEFT_INSIGHT) {
+        weft_trace_wake(fiber, result, false);
+    }
 }
 
 /* Before the first frame is laid below `top`. Only stack_base and pool are set. */
 WEFT_INLINE void weft_observe_stack(struct weft_fiber *fiber, char *top)
 {
+#if WEFT_INSIGHT
+    weft_block_of(fiber)->usage = (struct weft_usage){0};
+#endif
     if (WEFT_REGISTRY && WEFT_UNLIKELY(weft_observe_paint != NULL)) {
         weft_observe_paint(fiber->stack_base, top);
     }
@@ -33,19 +44,25 @@ WEFT_INLINE void weft_observe_stack(struct weft_fiber *fiber, char *top)
 
 WEFT_INLINE void weft_observe_spawn(struct weft_fiber *fiber)
 {
-    (void)fiber;
+    if (WEFT_INSIGHT) {
+        weft_trace_wake(fiber, 0, true);
+    }
 }
 
 WEFT_INLINE void weft_observe_exit(struct weft_fiber *fiber)
 {
     (void)fiber;
+    if (WEFT_INSIGHT) {
+        weft_usage_hand_over(weft_port_vcpu(), NULL, true);
+    }
 }
 
 /* Around a callback. The timer may have been freed by the end. */
 WEFT_INLINE void weft_observe_timer(const void *timer, bool begins)
 {
-    (void)timer;
-    (void)begins;
+    if (WEFT_INSIGHT) {
+        weft_trace_timer(timer, begins);
+    }
 }
 
 /* Once the calling thread is a vCPU, and before it stops being one. */

@@ -2,10 +2,6 @@
 #include "census.h"
 #include "observe.h"
 
-#ifndef WEFT_INSIGHT
-#define WEFT_INSIGHT 0
-#endif
-
 enum column { ID, VCPU, STATE, PRIORITY, STACK, SWITCHES, CPU, LONGEST, DEADLINE, NAME, WAITS };
 
 /* A column of no width is left out. */

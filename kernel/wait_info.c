@@ -8,8 +8,6 @@
 /* The vCPU's lock keeps a fiber in its wait, and so keeps the object in being. The object's own
  * lock cannot be taken inside that one, so its fields are read as they fly by, one word at a time.
  */
-#define UNLOCKED_READS __attribute__((no_sanitize("thread"))) WEFT_NOINLINE
-#define GLANCE(variable) (*(const volatile __typeof__(variable) *)&(variable))
 
 #define NO_OBJECT 0xffU
 
@@ -40,12 +38,12 @@ static const char *name_of(unsigned kind)
     return weft_port_wait_name != NULL ? weft_port_wait_name(kind) : "port";
 }
 
-static UNLOCKED_READS const struct weft_waitq *queue_of(const struct weft_fiber *fiber,
-                                                        unsigned *kind)
+static WEFT_UNLOCKED_READS const struct weft_waitq *queue_of(const struct weft_fiber *fiber,
+                                                             unsigned *kind)
 {
-    const struct weft_waiter *waiter = GLANCE(fiber->wait);
-    const struct weft_waitq *queue = waiter != NULL ? GLANCE(waiter->queue) : NULL;
-    *kind = queue != NULL ? GLANCE(queue->kind) : 0;
+    const struct weft_waiter *waiter = WEFT_GLANCE(fiber->wait);
+    const struct weft_waitq *queue = waiter != NULL ? WEFT_GLANCE(waiter->queue) : NULL;
+    *kind = queue != NULL ? WEFT_GLANCE(queue->kind) : 0;
     return queue;
 }
 
@@ -65,10 +63,10 @@ static void add_wait(weft_fiber_info_t *info, const struct weft_waitq *queue, un
     info->wait_count++;
 }
 
-static UNLOCKED_READS void add_cases(weft_fiber_info_t *info,
-                                     const struct weft_selection *selection)
+static WEFT_UNLOCKED_READS void add_cases(weft_fiber_info_t *info,
+                                          const struct weft_selection *selection)
 {
-    for (size_t i = 0; i < GLANCE(selection->enlisted); i++) {
+    for (size_t i = 0; i < WEFT_GLANCE(selection->enlisted); i++) {
         const weft_case_t *choice = &selection->cases[i];
         if (choice->type_ != NULL) {
             add_wait(info, choice->queue_, choice->type_->kind);
@@ -76,14 +74,14 @@ static UNLOCKED_READS void add_cases(weft_fiber_info_t *info,
     }
 }
 
-static UNLOCKED_READS const struct weft_fiber *owner_of(const weft_mutex_t *mutex)
+static WEFT_UNLOCKED_READS const struct weft_fiber *owner_of(const weft_mutex_t *mutex)
 {
-    return GLANCE(mutex->owner_);
+    return WEFT_GLANCE(mutex->owner_);
 }
 
-static UNLOCKED_READS uintptr_t writer_of(const weft_rwlock_t *lock)
+static WEFT_UNLOCKED_READS uintptr_t writer_of(const weft_rwlock_t *lock)
 {
-    return GLANCE(lock->writer_);
+    return WEFT_GLANCE(lock->writer_);
 }
 
 struct weft_clue weft_wait_describe(const struct weft_fiber *fiber, weft_fiber_info_t *info)

@@ -4,11 +4,22 @@
 
 #include "harness.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <weft/inspect.h>
 
 /* Quotes, a terminal's escape, valid UTF-8, and bytes that are not. */
 #define AWKWARD_NAME "a\"b\\\n\x1b[2J\xc3\xa9\xff\xc0\x80<&"
+
+/* From the heap, since on a small board every test's static memory adds up. */
+static inline void *borrow(size_t size)
+{
+    void *memory = calloc(1, size);
+    if (memory == NULL) {
+        test_skip("too little memory");
+    }
+    return memory;
+}
 
 /* Keeps what is written as a string, and fails the test if it does not fit. */
 struct capture {

@@ -1,6 +1,6 @@
 #include "insight.h"
 
-static struct capture out;
+static struct capture *out;
 static weft_fiber_info_t info;
 static weft_sem_t sem;
 static weft_mutex_t mutex;
@@ -8,6 +8,7 @@ static weft_mutex_t mutex;
 static void inspect(weft_fiber_t fiber)
 {
     info = info_of(fiber);
+    out = out != NULL ? out : borrow(sizeof *out);
 }
 
 static void check_wait(size_t index, const char *kind, const void *object)
@@ -81,10 +82,10 @@ TEST(table_names_the_fiber_that_another_depends_on)
     CHECK(weft_fiber_equal(info.blocker, holder));
     inspect(holder);
     CHECK(info.priority == 2 && info.blocker.id_ == 0);
-    CHECK_OK(weft_waits_print(capture_write, &out));
-    CHECK(strcmp(out.text, "\"joiner\" waits for join of \"locker\"\n"
-                           "\"locker\" waits for mutex held by \"holder\"\n"
-                           "\"holder\" waits for semaphore\n") == 0);
+    CHECK_OK(weft_waits_print(capture_write, out));
+    CHECK(strcmp(out->text, "\"joiner\" waits for join of \"locker\"\n"
+                            "\"locker\" waits for mutex held by \"holder\"\n"
+                            "\"holder\" waits for semaphore\n") == 0);
     CHECK_OK(weft_sem_give_many(&sem, 2));
     test_join(joiner);
     test_join(holder);
@@ -145,7 +146,7 @@ TEST(table_lists_the_cases_of_a_select)
 {
     int item;
     CHECK_OK(weft_chan_init(&chan, NULL, sizeof item, 0));
-    static weft_case_t cases[7];
+    weft_case_t cases[7] = {{0}};
     cases[0] = weft_case_recv(&chan, &item);
     for (size_t i = 2; i < 7; i++) {
         cases[i] = weft_case_take(&sem);
@@ -156,9 +157,9 @@ TEST(table_lists_the_cases_of_a_select)
     CHECK_EQ(info.wait_count, 6);
     check_wait(0, "channel receive", &chan);
     check_wait(1, "semaphore", &sem);
-    CHECK_OK(weft_waits_print(capture_write, &out));
-    CHECK(strcmp(out.text, "\"s\" waits for channel receive or semaphore or semaphore or semaphore"
-                           " or 2 more\n") == 0);
+    CHECK_OK(weft_waits_print(capture_write, out));
+    CHECK(strcmp(out->text, "\"s\" waits for channel receive or semaphore or semaphore or semaphore"
+                            " or 2 more\n") == 0);
     cancel(fiber);
 }
 
@@ -166,11 +167,11 @@ static void check_name_prints_as(const char *name, const char *printed)
 {
     weft_fiber_t fiber = spawn_named(name, take_forever, &sem);
     weft_yield();
-    out.length = 0;
-    CHECK_OK(weft_fibers_print(capture_write, &out));
-    CHECK(strstr(out.text, printed) != NULL);
+    out->length = 0;
+    CHECK_OK(weft_fibers_print(capture_write, out));
+    CHECK(strstr(out->text, printed) != NULL);
     size_t lines = 0;
-    for (const char *at = out.text; (at = strchr(at, '\n')) != NULL; at++) {
+    for (const char *at = out->text; (at = strchr(at, '\n')) != NULL; at++) {
         lines++;
     }
     CHECK_EQ(lines, 3);
@@ -235,7 +236,7 @@ static int meddle(void *unused, const weft_fiber_info_t *seen)
         cancel(crowd[2]);
         crowd[2] = spawn_named("e", take_forever, &sem);
         weft_yield();
-        CHECK_OK(weft_waits_print(capture_write, &out));
+        CHECK_OK(weft_waits_print(capture_write, out));
     }
     return seen->name[0] == 'a' ? 7 : 0;
 }
@@ -249,8 +250,8 @@ TEST(table_walk_survives_fibers_that_end_under_it)
     }
     CHECK_EQ(weft_fibers_visit(meddle, NULL), 7);
     CHECK_ORDER("dba");
-    CHECK(strcmp(out.text, "\"e\" waits for semaphore\n\"b\" waits for semaphore\n"
-                           "\"a\" waits for semaphore\n") == 0);
+    CHECK(strcmp(out->text, "\"e\" waits for semaphore\n\"b\" waits for semaphore\n"
+                            "\"a\" waits for semaphore\n") == 0);
     for (size_t i = 0; i < 3; i++) {
         cancel(crowd[i]);
     }
@@ -258,7 +259,7 @@ TEST(table_walk_survives_fibers_that_end_under_it)
 
 static void print_table(void)
 {
-    CHECK_OK(weft_fibers_print(capture_write, &out));
+    CHECK_OK(weft_fibers_print(capture_write, out));
 }
 
 TEST(table_prints_from_an_interrupt)
@@ -267,8 +268,8 @@ TEST(table_prints_from_an_interrupt)
     weft_fiber_t fiber = spawn_named("parked", take_forever, &sem);
     weft_yield();
     board_interrupt(print_table);
-    const char *parked = strstr(out.text, " waiting 0 ");
-    CHECK(strncmp(out.text, "ID ", 3) == 0 && parked != NULL);
+    const char *parked = strstr(out->text, " waiting 0 ");
+    CHECK(strncmp(out->text, "ID ", 3) == 0 && parked != NULL);
     CHECK(strstr(parked, " \"parked\"        semaphore 0x") != NULL);
     CHECK(strstr(parked, " running 0 ") != NULL);
     cancel(fiber);

@@ -1,0 +1,6 @@
+#include "insight_port.h"
+
+uint64_t weft_port_now_ns(void)
+{
+    return weft_clock_now() * 1000U;
+}

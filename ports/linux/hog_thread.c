@@ -1,0 +1,115 @@
+/* The hog detector on Linux: its probes and its thread. */
+#include "hog.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <weft/hog_thread.h>
+
+#define CHECKS_PER_BUDGET 4U
+#define SHORTEST_PERIOD_US 100U
+#define US_PER_SECOND 1000000U
+
+enum { STOPPED, CHANGING, RUNNING };
+
+static struct {
+    int state;
+    pthread_t thread;
+    sem_t stop;
+    uint64_t budget_us;
+    weft_hog_hook_t hook;
+    void *context;
+} sampler;
+
+static _Thread_local bool in_sampler;
+
+struct weft_probe *weft_port_probe(const struct weft_vcpu *vcpu)
+{
+    static struct weft_probe probes[UINT16_MAX]; /* only the pages in use take memory */
+    return &probes[weft_port_vcpu_number(vcpu)];
+}
+
+bool weft_port_vcpu_sleeps(const struct weft_vcpu *vcpu)
+{
+    return !__atomic_load_n(&weft_linux_vcpu_of(vcpu)->busy, __ATOMIC_RELAXED);
+}
+
+static void *sample(void *unused)
+{
+    in_sampler = true;
+    pthread_setname_np(pthread_self(), "weft-hog");
+    uint64_t period = sampler.budget_us / CHECKS_PER_BUDGET;
+    period = period > SHORTEST_PERIOD_US ? period : SHORTEST_PERIOD_US;
+    period = period < US_PER_SECOND ? period : US_PER_SECOND;
+    struct timespec when;
+    do {
+        weft_hog_check(sampler.budget_us, sampler.hook, sampler.context);
+        uint64_t next = weft_now() + period;
+        when.tv_sec = (time_t)(next / US_PER_SECOND);
+        when.tv_nsec = (long)(next % US_PER_SECOND * 1000U);
+    } while (sem_clockwait(&sampler.stop, CLOCK_MONOTONIC, &when) != 0);
+    return unused;
+}
+
+static bool leave_state(int state)
+{
+    return __atomic_compare_exchange_n(&sampler.state, &state, CHANGING, false, __ATOMIC_ACQUIRE,
+                                       __ATOMIC_RELAXED);
+}
+
+/* The program's signals are not for this thread. */
+static int start_thread(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    int saved = *weft_errno();
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    int error = pthread_attr_setsigmask_np(&attributes, &all);
+    error = error != 0 ? error : pthread_create(&sampler.thread, &attributes, sample, NULL);
+    pthread_attr_destroy(&attributes);
+    *weft_errno() = saved;
+    return -error;
+}
+
+int weft_hog_thread_start(uint64_t budget_us, weft_hog_hook_t hook, void *context)
+{
+    if (budget_us == 0 || hook == NULL) {
+        return -EINVAL;
+    }
+    if (!leave_state(STOPPED)) {
+        return -EBUSY;
+    }
+    sampler.budget_us = budget_us;
+    sampler.hook = hook;
+    sampler.context = context;
+    sem_init(&sampler.stop, 0, 0);
+    int error = start_thread();
+    WEFT_PUBLISH(sampler.state, error == 0 ? RUNNING : STOPPED);
+    return error;
+}
+
+int weft_hog_thread_stop(void)
+{
+    if (in_sampler) {
+        return -EDEADLK;
+    }
+    if (!leave_state(RUNNING)) {
+        return -ESRCH;
+    }
+    sem_post(&sampler.stop);
+    pthread_join(sampler.thread, NULL);
+    WEFT_PUBLISH(sampler.state, STOPPED);
+    return 0;
+}
+
+static void forget_in_child(void)
+{
+    sampler.state = STOPPED;
+    weft_hog_forget_check();
+}
+
+__attribute__((constructor)) static void prepare_for_fork(void)
+{
+    pthread_atfork(NULL, NULL, forget_in_child);
+}
