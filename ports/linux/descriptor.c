@@ -56,7 +56,7 @@ void weft_descriptor_wake(struct weft_descriptor *descriptor, weft_key_t key, un
         }
         /* Dropped rather than picked, because a case of select has not won by this. */
         weft_waitq_remove(queue, waiter);
-        waiter->next = NULL;
+        waiter->fiber = NULL;
         weft_key_t inner;
         bool won = weft_fiber_claim(weft_fiber_lock_inner(fiber, &inner), fiber);
         weft_port_unlock_among_fibers(inner);
