@@ -114,6 +114,22 @@ TEST(inherit_reaches_an_heir_that_has_not_yet_run)
     test_join(heir);
 }
 
+TEST(inherit_looks_past_a_waiter_that_has_given_up)
+{
+    weft_mutex_t mutex = WEFT_MUTEX_INIT;
+    weft_mutex_lock(&mutex);
+    weft_fiber_t quitter = park_call(lock_and_unlock, &mutex, 0, 3);
+    weft_fiber_t waiter = park_call(lock_and_unlock, &mutex, 0, 2);
+    CHECK_OK(weft_interrupt(quitter, EINTR));
+    CHECK_OK(weft_set_priority(quitter, WEFT_PRIORITY_MIN));
+    CHECK_OK(weft_set_priority(weft_self(), -1));
+    CHECK(priority_of(weft_self()) >= 2);
+    CHECK_EQ(test_join(quitter), -EINTR);
+    CHECK_EQ(priority_of(weft_self()), 2);
+    weft_mutex_unlock(&mutex);
+    CHECK_OK(test_join(waiter));
+}
+
 struct sleeper {
     weft_mutex_t mutex;
     weft_sem_t sem;

@@ -140,8 +140,8 @@ static void order(struct worker *worker, unsigned lock, bool briefly)
     CHECK_OK(give_sem(&worker->go));
     run_until_blocked(worker->fiber);
 
-    /* A reader that a change of priority has put first is not let in by a writer's arrival. */
-    bool admits = worker->unlocks || lock != WRITE || first_waiter(locks, lock) == NULL;
+    /* A newcomer passes no waiter, whatever its priority, until the lock is next released. */
+    bool admits = worker->unlocks || first_waiter(locks, lock) == NULL;
     if (worker->unlocks) {
         worker->held &= (uint8_t) ~(1U << lock);
         worker->expected = 0;

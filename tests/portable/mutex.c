@@ -90,6 +90,11 @@ TEST(mutexes_unlock_in_any_order)
     }
 }
 
+TEST(mutex_that_is_null_is_invalid)
+{
+    CHECK_EQ(try_lock(NULL), -EINVAL);
+}
+
 TEST(mutex_locked_twice_panics)
 {
     weft_mutex_t mutex = WEFT_MUTEX_INIT;

@@ -57,6 +57,18 @@ TEST(rwlock_starves_neither_side)
     CHECK_ORDER("W.rr..W.W.r.");
 }
 
+TEST(rwlock_reader_of_a_higher_priority_does_not_slip_past_a_writer)
+{
+    weft_rwlock_t lock = WEFT_RWLOCK_INIT;
+    CHECK_OK(weft_rwlock_read(&lock, WEFT_FOREVER));
+    weft_fiber_t writer = park_call(write_once, &lock, 0, -1);
+    park_call(read_once, &lock, 0, 1);
+    CHECK_ORDER("");
+    unlock(&lock);
+    test_join(writer);
+    CHECK_ORDER("r.W.");
+}
+
 TEST(rwlock_writer_that_gives_up_lets_readers_in)
 {
     weft_rwlock_t lock = WEFT_RWLOCK_INIT;

@@ -52,6 +52,15 @@ TEST(sem_maximum_is_checked)
     CHECK_EQ(weft_sem_count(&sem), 3);
 }
 
+#if WEFT_CHECKS
+TEST(sem_that_is_null_is_invalid)
+{
+    CHECK_EQ(give_sem(NULL), -EINVAL);
+    CHECK_EQ(take_sem(NULL), -EINVAL);
+    CHECK_EQ(weft_sem_give_many(NULL, 1), -EINVAL);
+}
+#endif
+
 TEST(sem_hands_its_permit_to_the_waiter)
 {
     weft_sem_t sem = WEFT_SEM_INIT(0);

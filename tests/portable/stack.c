@@ -133,6 +133,7 @@ TEST(stack_pool_gives_its_memory_back_once_unused)
 TEST(stack_pool_refuses_bad_arguments)
 {
     weft_stack_pool_t pool;
+    CHECK_EQ(weft_stack_pool_destroy(NULL), -EINVAL);
     CHECK_EQ(weft_stack_pool_init(NULL, scratch, sizeof scratch, SCRATCH_BYTES), -EINVAL);
     CHECK_EQ(weft_stack_pool_init(&pool, NULL, sizeof scratch, SCRATCH_BYTES), -EINVAL);
     CHECK_EQ(weft_stack_pool_init(&pool, scratch + 1, 2, SCRATCH_BYTES), -EINVAL);

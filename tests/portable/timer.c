@@ -425,6 +425,7 @@ TEST_BOTH_KINDS(refuses_bad_arguments, NULL)
     weft_timer_t empty = WEFT_TIMER_INIT(NULL, NULL);
     CHECK_EQ(weft_timer_start(&empty, 1, false), -EINVAL);
     CHECK_EQ(weft_timer_start(&probe->timer, 0, true), -EINVAL);
+    CHECK_EQ(weft_timer_reset(&probe->timer, 0), -EINVAL);
     CHECK_EQ(weft_timer_start(NULL, 1, false), -EINVAL);
     CHECK_EQ(weft_timer_reset(NULL, 1), -EINVAL);
     CHECK_EQ(weft_timer_cancel(NULL), -EINVAL);
