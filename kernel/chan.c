@@ -167,12 +167,12 @@ static weft_case_t make_case(const struct weft_case_type *type, weft_chan_t *cha
 
 weft_case_t weft_case_send(weft_chan_t *chan, const void *item)
 {
-    static const struct weft_case_type type = {try_send, probe, WEFT_WAIT_SEND};
+    static const struct weft_case_type type = {try_send, probe, WEFT_WAIT_SEND, false};
     return make_case(&type, chan, (void *)item);
 }
 
 weft_case_t weft_case_recv(weft_chan_t *chan, void *item)
 {
-    static const struct weft_case_type type = {try_recv, probe, WEFT_WAIT_RECV};
+    static const struct weft_case_type type = {try_recv, probe, WEFT_WAIT_RECV, false};
     return make_case(&type, chan, item);
 }

@@ -127,7 +127,7 @@ static int attempt(weft_case_t *choice)
 
 weft_case_t weft_case_events(weft_events_t *events, uint32_t mask, unsigned mode, uint32_t *matched)
 {
-    static const struct weft_case_type type = {attempt, probe, WEFT_WAIT_EVENTS};
+    static const struct weft_case_type type = {attempt, probe, WEFT_WAIT_EVENTS, false};
     return (weft_case_t){.type_ = &type,
                          .queue_ = is_valid(events, mask, mode) ? &events->queue_ : NULL,
                          .request_ = {mask, mode, matched}};

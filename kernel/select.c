@@ -2,9 +2,6 @@
 
 #include <limits.h>
 
-/* The result of a wait that ends itself because a case became possible while it was enlisting. */
-#define TRY_AGAIN 1
-
 static bool are_valid(const weft_case_t *cases, size_t count)
 {
     if (cases == NULL || count == 0 || count > INT_MAX) {
@@ -16,6 +13,16 @@ static bool are_valid(const weft_case_t *cases, size_t count)
         }
     }
     return true;
+}
+
+static bool any_yields(const weft_case_t *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (cases[i].type_ != NULL && cases[i].type_->yields) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Random, because any fixed rotation can fall in step with the caller and starve a case. */
@@ -75,7 +82,7 @@ static int wait_on_each(weft_case_t *cases, size_t count, uint64_t deadline, int
         weft_case_t *choice = &cases[selection.enlisted];
         int verdict = choice->type_ != NULL ? enlist_case(choice, self) : 0;
         if (verdict != 0) {
-            weft_wait_cancel(self, verdict > 0 ? TRY_AGAIN : verdict);
+            weft_wait_cancel(self, verdict > 0 ? WEFT_LOOK_AGAIN : verdict);
             break;
         }
     }
@@ -98,6 +105,10 @@ int weft_select(weft_case_t *cases, size_t count, weft_deadline_t deadline)
     if (!are_valid(cases, count)) {
         return -EINVAL;
     }
+    if (WEFT_LOAD_RELAXED(weft_port_vcpu()->alarm) && deadline.private_ != 0 &&
+        any_yields(cases, count)) {
+        weft_yield();
+    }
     for (;;) {
         int winner = attempt_each(cases, count);
         if (winner >= 0 || deadline.private_ == 0) {
@@ -108,7 +119,7 @@ int weft_select(weft_case_t *cases, size_t count, weft_deadline_t deadline)
             cases[winner].result = result;
             return winner;
         }
-        if (result != TRY_AGAIN) {
+        if (result != WEFT_LOOK_AGAIN) {
             return result;
         }
     }

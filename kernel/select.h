@@ -6,6 +6,10 @@
 
 #include <weft/select.h>
 
+/* A wait that ends with this, and with no case as its winner, has select attempt each again. It
+ * does not switch between those attempts and enlisting. */
+#define WEFT_LOOK_AGAIN 1
+
 /* A case with a type and no queue is invalid. Its waiter's data is item_, or else &request_. */
 struct weft_case_type {
     /* The operation with WEFT_NO_WAIT. Any result but -ETIMEDOUT chooses the case. */
@@ -13,6 +17,7 @@ struct weft_case_type {
     /* Under the queue's lock: 1 if an attempt is worth making, 0 to wait, or an error. */
     int (*probe)(const weft_case_t *choice);
     uint8_t kind;
+    bool yields; /* it can be ready for ever, so a select that may wait first answers an alarm */
 };
 
 /* The queue that a selecting fiber's `wait` is in. */

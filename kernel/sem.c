@@ -68,6 +68,6 @@ static int try_take(weft_case_t *choice)
 
 weft_case_t weft_case_take(weft_sem_t *sem)
 {
-    static const struct weft_case_type type = {try_take, can_take, WEFT_WAIT_SEM};
+    static const struct weft_case_type type = {try_take, can_take, WEFT_WAIT_SEM, false};
     return (weft_case_t){.type_ = &type, .queue_ = sem != NULL ? &sem->queue_ : NULL};
 }

@@ -12,7 +12,6 @@
 #include <weft/io.h>
 
 /* What a waiter is woken with. It also makes weft_select try its cases again. */
-#define WEFT_LOOK_AGAIN 1
 
 enum weft_descriptor_kind {
     WEFT_FD_OTHER,

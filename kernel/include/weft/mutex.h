@@ -47,10 +47,12 @@ WEFT_INLINE void weft_mutex_own_(weft_mutex_t *mutex, struct weft_fiber *fiber)
 /* Cannot be interrupted. */
 WEFT_INLINE void weft_mutex_lock(weft_mutex_t *mutex)
 {
-    if (WEFT_FOR_SPEED && (!WEFT_CHECKS || WEFT_LIKELY(weft_port_in_fiber()))) {
-        weft_key_t key = weft_port_lock_among_fibers(&mutex->queue_.lock);
+    struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
+    struct weft_fiber *self = vcpu->current;
+    if (WEFT_FOR_SPEED && (!WEFT_CHECKS || weft_is_fiber(vcpu))) {
+        weft_key_t key = weft_lock_by(vcpu, &mutex->queue_.lock, false);
         if (WEFT_LIKELY(mutex->owner_ == NULL)) {
-            weft_mutex_own_(mutex, weft_port_vcpu_head()->current);
+            weft_mutex_own_(mutex, self);
             weft_port_unlock_among_fibers(key);
             return;
         }
@@ -61,9 +63,10 @@ WEFT_INLINE void weft_mutex_lock(weft_mutex_t *mutex)
 
 WEFT_INLINE void weft_mutex_unlock(weft_mutex_t *mutex)
 {
-    if (WEFT_FOR_SPEED && (!WEFT_CHECKS || WEFT_LIKELY(weft_port_in_fiber()))) {
-        weft_key_t key = weft_port_lock_among_fibers(&mutex->queue_.lock);
-        struct weft_fiber *self = weft_port_vcpu_head()->current;
+    struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
+    struct weft_fiber *self = vcpu->current;
+    if (WEFT_FOR_SPEED && (!WEFT_CHECKS || weft_is_fiber(vcpu))) {
+        weft_key_t key = weft_lock_by(vcpu, &mutex->queue_.lock, false);
         if (WEFT_LIKELY(self->held == mutex && mutex->extra_ == 0)) {
             self->held = mutex->next_held_;
             mutex->owner_ = NULL;

@@ -47,7 +47,8 @@ WEFT_INLINE int weft_sem_give(weft_sem_t *sem)
     if (WEFT_CHECKS && WEFT_UNLIKELY(sem == NULL)) {
         return -EINVAL;
     }
-    weft_key_t key = weft_port_lock(&sem->queue_.lock);
+    struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
+    weft_key_t key = weft_lock_by(vcpu, &sem->queue_.lock, true);
     uint32_t level = sem->level_;
     struct weft_waiter *first = sem->queue_.first;
     weft_ringed_t claim = WEFT_ZERO;
@@ -57,7 +58,7 @@ WEFT_INLINE int weft_sem_give(weft_sem_t *sem)
             weft_port_unlock(key);
             return 0;
         }
-    } else if (weft_quick_claim(&sem->queue_, first, &claim)) {
+    } else if (weft_quick_claim(vcpu, &sem->queue_, first, &claim)) {
         weft_port_unlock(key);
         weft_quick_wake(claim);
         return 0;
@@ -71,9 +72,10 @@ WEFT_HOT int weft_sem_take(weft_sem_t *sem, weft_deadline_t deadline)
     if (WEFT_CHECKS && WEFT_UNLIKELY(sem == NULL)) {
         return -EINVAL;
     }
-    weft_key_t key = weft_port_lock(&sem->queue_.lock);
-    if (sem->level_ == sem->floor_ || weft_deadline_misplaced(deadline)) {
-        return weft_wait(&sem->queue_, key, deadline, NULL);
+    struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
+    weft_key_t key = weft_lock_by(vcpu, &sem->queue_.lock, true);
+    if (sem->level_ == sem->floor_ || weft_deadline_misplaced_on(vcpu, deadline)) {
+        return weft_wait_on(vcpu, &sem->queue_, key, deadline, NULL);
     }
     sem->level_--;
     weft_port_unlock(key);

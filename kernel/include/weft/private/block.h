@@ -14,10 +14,9 @@ int weft_wait_until(struct weft_waitq *queue, weft_key_t key, uint64_t deadline,
 int weft_wait_fail(struct weft_waiter *waiter, int result);
 
 /* Parks the caller in `queue` until a waker, the deadline or an interrupt supplies the result. */
-WEFT_INLINE int weft_wait(struct weft_waitq *queue, weft_key_t key, weft_deadline_t deadline,
-                          void *data)
+WEFT_INLINE int weft_wait_on(struct weft_vcpu_head *vcpu, struct weft_waitq *queue, weft_key_t key,
+                             weft_deadline_t deadline, void *data)
 {
-    struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
     struct weft_waiter waiter;
     weft_ringed_t self = WEFT_ZERO;
     if (!__builtin_constant_p(data == NULL) || data != NULL) {
@@ -32,10 +31,22 @@ WEFT_INLINE int weft_wait(struct weft_waitq *queue, weft_key_t key, weft_deadlin
     return weft_wait_until(queue, key, deadline.private_, data);
 }
 
-/* Only a fiber may offer to wait, whether or not it would have to. Needs no lock. */
+WEFT_INLINE int weft_wait(struct weft_waitq *queue, weft_key_t key, weft_deadline_t deadline,
+                          void *data)
+{
+    return weft_wait_on(weft_port_vcpu_head(), queue, key, deadline, data);
+}
+
+/* Only a fiber may offer to wait, whether or not it would have to. These need no lock. */
+WEFT_INLINE bool weft_deadline_misplaced_on(const struct weft_vcpu_head *vcpu,
+                                            weft_deadline_t deadline)
+{
+    return WEFT_CHECKS && !weft_is_fiber(vcpu) && deadline.private_ != 0;
+}
+
 WEFT_INLINE bool weft_deadline_misplaced(weft_deadline_t deadline)
 {
-    return WEFT_CHECKS && WEFT_UNLIKELY(!weft_port_in_fiber()) && deadline.private_ != 0;
+    return weft_deadline_misplaced_on(weft_port_vcpu_head(), deadline);
 }
 
 WEFT_END_C

@@ -42,11 +42,12 @@ WEFT_INLINE char *weft_chan_pop(struct weft_chan *chan, size_t size)
     return slot;
 }
 
-WEFT_INLINE bool weft_chan_is_quick(const struct weft_chan *chan, size_t size,
-                                    weft_deadline_t deadline)
+WEFT_INLINE bool weft_chan_is_quick(struct weft_vcpu_head *vcpu, const struct weft_chan *chan,
+                                    size_t size, weft_deadline_t deadline)
 {
     return WEFT_FOR_SPEED && size - 1 < WEFT_CHAN_QUICK_BYTES &&
-           (!WEFT_CHECKS || WEFT_LIKELY(chan != NULL)) && !weft_deadline_misplaced(deadline);
+           (!WEFT_CHECKS || WEFT_LIKELY(chan != NULL)) &&
+           !weft_deadline_misplaced_on(vcpu, deadline);
 }
 
 /* Where alignment matters, whole words move several to an instruction. */
@@ -62,10 +63,10 @@ WEFT_INLINE void *weft_chan_as_aligned(char *slot, size_t size)
     return WEFT_CHAN_ALIGN(size) == 4 ? __builtin_assume_aligned(slot, 4) : slot;
 }
 
-WEFT_INLINE int weft_chan_send_quickly(struct weft_chan *chan, const void *item, size_t size,
-                                       weft_deadline_t deadline)
+WEFT_INLINE int weft_chan_send_quickly(struct weft_vcpu_head *vcpu, struct weft_chan *chan,
+                                       const void *item, size_t size, weft_deadline_t deadline)
 {
-    weft_key_t key = weft_port_lock(&chan->queue_.lock);
+    weft_key_t key = weft_lock_by(vcpu, &chan->queue_.lock, true);
     size_t used = chan->used_;
     struct weft_waiter *first = chan->queue_.first;
     size_t open_size = chan->open_size_;
@@ -80,7 +81,7 @@ WEFT_INLINE int weft_chan_send_quickly(struct weft_chan *chan, const void *item,
                 return 0;
             }
         } else if (chan->queue_.kind == WEFT_WAIT_RECV &&
-                   weft_quick_claim(&chan->queue_, first, &receiver)) {
+                   weft_quick_claim(vcpu, &chan->queue_, first, &receiver)) {
             weft_port_unlock(key);
             __builtin_memcpy(first->data, item, size);
             weft_quick_wake(receiver);
@@ -91,16 +92,16 @@ WEFT_INLINE int weft_chan_send_quickly(struct weft_chan *chan, const void *item,
     return weft_chan_send_any(chan, item, deadline.private_);
 }
 
-WEFT_INLINE int weft_chan_recv_quickly(struct weft_chan *chan, void *item, size_t size,
-                                       weft_deadline_t deadline)
+WEFT_INLINE int weft_chan_recv_quickly(struct weft_vcpu_head *vcpu, struct weft_chan *chan,
+                                       void *item, size_t size, weft_deadline_t deadline)
 {
-    weft_key_t key = weft_port_lock(&chan->queue_.lock);
+    weft_key_t key = weft_lock_by(vcpu, &chan->queue_.lock, true);
     size_t used = chan->used_;
     const struct weft_waiter *first = chan->queue_.first;
     if (WEFT_LIKELY(chan->open_size_ == size) && WEFT_LIKELY(first == NULL)) {
         if (WEFT_UNLIKELY(used == 0)) {
             chan->queue_.kind = WEFT_WAIT_RECV;
-            return weft_wait(&chan->queue_, key, deadline, item);
+            return weft_wait_on(vcpu, &chan->queue_, key, deadline, item);
         }
         if (weft_chan_is_aligned(chan->read_at_, size)) {
             __builtin_memcpy(item, weft_chan_as_aligned(weft_chan_pop(chan, size), size), size);

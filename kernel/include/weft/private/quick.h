@@ -30,6 +30,23 @@ WEFT_END_C
 #define WEFT_QUICK 0
 #endif
 
+/* These take the caller's vCPU, so that an inline call looks it up once. */
+WEFT_INLINE weft_key_t weft_lock_by(struct weft_vcpu_head *vcpu, weft_lock_t *lock, bool for_isrs)
+{
+#if WEFT_QUICK && WEFT_PORT_MANY_VCPUS
+    (void)for_isrs;
+    return weft_port_quick_lock_object(vcpu, lock);
+#else
+    (void)vcpu;
+    return for_isrs ? weft_port_lock(lock) : weft_port_lock_among_fibers(lock);
+#endif
+}
+
+WEFT_INLINE bool weft_is_fiber(const struct weft_vcpu_head *vcpu)
+{
+    return WEFT_LIKELY(WEFT_PORT_MANY_VCPUS ? vcpu->current != NULL : weft_port_in_fiber());
+}
+
 /* Under the lock of the vCPU of `self`. Makes it claimable. */
 WEFT_INLINE void weft_waiter_publish(struct weft_waiter *waiter, struct weft_fiber *self,
                                      struct weft_waitq *queue)
@@ -107,10 +124,9 @@ WEFT_INLINE bool weft_quick_enlist(struct weft_vcpu_head *vcpu, struct weft_wait
 
 /* Under the queue's lock. Claims `first` for the result 0 if it is alone and of the caller's vCPU,
  * and stores what weft_quick_wake needs. */
-WEFT_INLINE bool weft_quick_claim(struct weft_waitq *queue, struct weft_waiter *first,
-                                  weft_ringed_t *claim)
+WEFT_INLINE bool weft_quick_claim(struct weft_vcpu_head *vcpu, struct weft_waitq *queue,
+                                  struct weft_waiter *first, weft_ringed_t *claim)
 {
-    struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
     const struct weft_waiter *next = first->next;
     struct weft_fiber *fiber = first->fiber;
     if (WEFT_UNLIKELY(next != NULL) || WEFT_UNLIKELY(!weft_port_quick_owns(vcpu, fiber))) {
@@ -149,7 +165,7 @@ WEFT_INLINE void weft_quick_wake(weft_ringed_t claim)
 #define weft_port_quick_switch(vcpu, from, to) ((void)(vcpu), weft_switch_to(from, to))
 #define weft_quick_yield() weft_yield_with_care(1)
 #define weft_quick_enlist(vcpu, queue, key, waiter, out) ((void)(waiter), false)
-#define weft_quick_claim(queue, first, claim) ((void)(first), false)
+#define weft_quick_claim(vcpu, queue, first, claim) ((void)(first), false)
 #define weft_quick_wake(claim) ((void)(claim))
 
 #endif

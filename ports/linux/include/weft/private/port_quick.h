@@ -35,6 +35,11 @@ WEFT_INLINE weft_key_t weft_port_quick_lock(struct weft_vcpu_head *vcpu)
     return weft_lock_as((struct weft_thread *)(void *)vcpu - 1, &vcpu->lock, WEFT_LOCK_VCPU);
 }
 
+WEFT_INLINE weft_key_t weft_port_quick_lock_object(struct weft_vcpu_head *vcpu, weft_lock_t *lock)
+{
+    return weft_lock_as((struct weft_thread *)(void *)vcpu - 1, lock, WEFT_LOCK_OBJECT);
+}
+
 WEFT_INLINE bool weft_port_quick_owns(const struct weft_vcpu_head *vcpu, struct weft_fiber *fiber)
 {
     struct weft_vcpu **owner = &((struct weft_linux_tail *)(void *)fiber - 1)->vcpu;
