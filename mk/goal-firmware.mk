@@ -1,13 +1,21 @@
-# The test program of a firmware that supplies no clock.
+# The Cortex-M tests that need a program of their own.
 
 ifdef BOARD
-TICK_SOURCES := tests/harness/harness.c tests/harness/bare_metal.c tests/cortex-m/core.c \
-    tests/cortex-m/programs/tick_clock.c
+BOARD_HARNESS := tests/harness/harness.c tests/harness/bare_metal.c tests/cortex-m/core.c
 
-$(OUT)/weft-tick-tests.elf: $(call objects,$(TICK_SOURCES)) $(filter-out %/tickless.c.o,$(RUNTIME))
+$(OUT)/weft-tick-tests.elf: $(call objects,$(BOARD_HARNESS) tests/cortex-m/programs/tick_clock.c) \
+    $(filter-out %/tickless.c.o,$(RUNTIME))
 	$(link)
 
-.PHONY: test-systick
+.PHONY: test-systick test-builds
 test-systick: $(OUT)/weft-tick-tests.elf ## a board's tests of the SysTick clock
 	$(Q)set -f; $(call launch,$<,$(TEST))
+
+test-builds: export LAUNCH = $(call launch,$(OUT)/builds/program.elf,)
+test-builds: $(RUNTIME) ## C++, renamed handlers and mismatched options, against a board's library
+	$(Q)DIR=$(OUT)/builds GCC=$(CC) CORE='$(CORE_FLAGS)' CLANG_FLAGS='$(CLANG_FLAGS)' \
+	    INCLUDES='$(PUBLIC_INCLUDES) $(PRIVATE_INCLUDES) $(SUPPORT_INCLUDES)' \
+	    LINK='$(LINK_FLAGS) $(LINK_LIBS)' LIBRARY=$(LIB) SOURCES='$(LIB_SOURCES)' \
+	    BOARD_OBJECTS='$(call objects,$(SUPPORT))' BOARD_SOURCES='$(SUPPORT)' \
+	    tests/cortex-m/programs/builds.sh
 endif

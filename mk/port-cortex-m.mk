@@ -33,11 +33,12 @@ EXE := .elf
 # Where GCC finds newlib's headers and a library for this core.
 newlib_headers = $(dir $(filter %/$(1),$(shell $(CROSS)gcc $(LIBC_SPECS) -M -include $(1) -xc /dev/null)))
 cross_library = $(shell $(CROSS)gcc $(CORE_FLAGS) -print-file-name=lib$(1).a)
+CLANG_FLAGS = --target=arm-none-eabi -fshort-enums \
+    $(addprefix -isystem ,$(call newlib_headers,newlib.h) $(call newlib_headers,stdio.h))
 
 ifneq ($(findstring clang,$(CC)),)
 AR := llvm-ar
-PORT_FLAGS += --target=arm-none-eabi -fshort-enums
-PORT_FLAGS += $(addprefix -isystem ,$(call newlib_headers,newlib.h) $(call newlib_headers,stdio.h))
+PORT_FLAGS += $(CLANG_FLAGS)
 LINK_FLAGS += -nostdlib -fuse-ld=lld -Wl,--target2=rel -Wl,-z,nostart-stop-gc
 LINK_LIBS := $(foreach name,m $(if $(LIBC_SPECS),c_nano,c) nosys gcc,$(call cross_library,$(name)))
 else

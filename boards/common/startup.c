@@ -40,6 +40,7 @@ static void dispatch(void)
 static void synchronise(void)
 {
     __asm__ volatile("dsb\n\tisb" ::: "memory");
+    weft_cortex_m_others_ran();
 }
 
 static void on_nmi(void)

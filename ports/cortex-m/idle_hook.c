@@ -10,7 +10,7 @@ weft_idle_hook_t weft_set_idle_hook(weft_idle_hook_t hook)
     return previous;
 }
 
-bool weft_cortex_m_call_idle_hook(const struct weft_vcpu *vcpu)
+bool weft_cortex_m_idle_with_hook(const struct weft_vcpu *vcpu)
 {
     weft_idle_hook_t hook = idle_hook;
     if (hook == NULL) {
@@ -21,7 +21,7 @@ bool weft_cortex_m_call_idle_hook(const struct weft_vcpu *vcpu)
     if (deadline <= now) {
         weft_clock_interrupt(); /* no need to wait for a tick */
     } else {
-        hook(deadline == UINT64_MAX ? UINT64_MAX : deadline - now);
+        weft_cortex_m_sleep(vcpu, hook, deadline == UINT64_MAX ? UINT64_MAX : deadline - now);
     }
     return true;
 }

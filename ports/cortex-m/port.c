@@ -94,16 +94,11 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
 #endif
 }
 
-/* WFI ends on a pending interrupt even while PRIMASK keeps it out, so none can slip in between the
- * test and the sleep. */
 int weft_port_idle(struct weft_vcpu *vcpu)
 {
-    __asm__ volatile("cpsid i" ::: "memory");
-    if (weft_vcpu_is_calm(vcpu) &&
-        (weft_cortex_m_call_idle_hook == NULL || !weft_cortex_m_call_idle_hook(vcpu))) {
-        __asm__ volatile("dsb\n\twfi" ::: "memory");
+    if (weft_cortex_m_idle_with_hook == NULL || !weft_cortex_m_idle_with_hook(vcpu)) {
+        weft_cortex_m_sleep(vcpu, NULL, 0);
     }
-    __asm__ volatile("cpsie i\n\tisb" ::: "memory");
     return 0;
 }
 

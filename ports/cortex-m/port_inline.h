@@ -17,7 +17,23 @@ void weft_cortex_m_start(void);
 WEFT_NORETURN void weft_cortex_m_overflow(void);
 
 /* Weak: only a program that sets an idle hook links it. Returns false if there is none. */
-bool weft_cortex_m_call_idle_hook(const struct weft_vcpu *vcpu) __attribute__((weak));
+bool weft_cortex_m_idle_with_hook(const struct weft_vcpu *vcpu) __attribute__((weak));
+
+/* WFI ends on a pending interrupt even while PRIMASK keeps it out, so none can slip in between the
+ * test and the sleep. */
+WEFT_INLINE void weft_cortex_m_sleep(const struct weft_vcpu *vcpu, weft_idle_hook_t hook, uint64_t us)
+{
+    __asm__ volatile("cpsid i" ::: "memory");
+    if (weft_vcpu_is_calm(vcpu)) {
+        if (hook != NULL) {
+            hook(us);
+        } else {
+            __asm__ volatile("dsb\n\twfi" ::: "memory");
+        }
+    }
+    __asm__ volatile("cpsie i\n\tisb" ::: "memory");
+    weft_cortex_m_others_ran();
+}
 
 WEFT_INLINE bool weft_port_in_isr(void)
 {

@@ -289,6 +289,11 @@ function weft_cortex_m_start
     bl weft_exit
 end weft_cortex_m_start
 
+/* Never called: see weft_cortex_m_others_ran. */
+function weft_cortex_m_unknown_code
+    bx lr
+end weft_cortex_m_unknown_code
+
 /* The idle context borrows the top of MSP as a process stack for the length of a switch, so the
  * switch itself need not tell it from a fiber. That takes what the switch pushes, the frame of an
  * interrupt below it, and on ARMv8-M what a change of security state adds to the frame. */

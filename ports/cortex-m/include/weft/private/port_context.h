@@ -29,6 +29,20 @@ WEFT_INLINE bool weft_port_in_fiber(void)
     return (control & 2U) != 0;
 }
 
+void weft_cortex_m_unknown_code(void);
+
+/* After an instruction at which an exception runs other code. A "memory" clobber binds only its own
+ * function: GCC still lets the callers keep static variables in registers, unless it sees a call
+ * that it cannot follow. This call stays for that analysis, and is then folded away. */
+WEFT_INLINE void weft_cortex_m_others_ran(void)
+{
+    uint32_t never_constant;
+    __asm__("" : "=r"(never_constant));
+    if (__builtin_constant_p(never_constant)) {
+        weft_cortex_m_unknown_code();
+    }
+}
+
 WEFT_END_C
 
 #endif

@@ -39,6 +39,7 @@ WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from
         :
         : "r"(r0), "r"(r1), "r"(r2), "r"(r3), WEFT_ANY_REGISTER(WEFT_ICSR_PENDSVSET), "i"(OFFSET)
         : "memory");
+    weft_cortex_m_others_ran();
     return from->result;
 }
 
