@@ -83,7 +83,7 @@ static void *direct(void *unused)
     spawn("holder", hold);
     spawn("two words", contend);
     spawn("floats", calculate);
-    spawn("a\"b\\\n\x1b[2J\xc3\xa9\xff", choose);
+    spawn("<a&\"b\\\n\x1b[2J\xc3\xa9\xff", choose);
     spawn("yielder", take_turns);
     weft_yield();
     weft_set_priority(spawn(NULL, contend), -3);

@@ -47,7 +47,7 @@ def check_parked():
         r'waiting +0 +\d+/\d+ +- +"holder" +semaphore 0x\w+ <gate>$',
         r'"two words" +mutex 0x\w+ <guard> held by "holder"$',
         r' 123456789012345 +"floats" +semaphore',
-        re.escape(r'"a\"b\\\x0a\x1b[2Jé\xff"') + r" +events 0x\w+ <flags> or semaphore 0x\w+ <gate>$",
+        re.escape(r'"<a&\"b\\\x0a\x1b[2Jé\xff"') + r" +events 0x\w+ <flags> or semaphore 0x\w+ <gate>$",
         r'ready +0 .*"yielder" +-$',
         r'ready +-3 .*"unnamed" +-$',
     )

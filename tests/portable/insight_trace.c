@@ -1,4 +1,4 @@
-/* Statistics and tracing. tests/insight/trace.py parses whole exports. */
+/* Statistics and tracing. tests/insight/trace_test.py parses whole exports. */
 #include "insight.h"
 
 #include <weft/trace.h>
