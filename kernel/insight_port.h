@@ -5,6 +5,8 @@
 
 #include "port.h"
 
+#include <weft/inspect.h>
+
 /* For a function that reads words, one at a time, which another thread may be changing. */
 #define WEFT_UNLOCKED_READS __attribute__((no_sanitize("thread"))) WEFT_NOINLINE
 #define WEFT_GLANCE(variable) (*(const volatile __typeof__(variable) *)&(variable))
@@ -18,8 +20,9 @@ void weft_port_stack_paint(char *base, char *top);
 /* The lowest address that has been written since, or `top`. The stack's fiber may be running. */
 const char *weft_port_stack_lowest(const char *base, const char *top);
 
-/* Optional. Names a kind of wait from WEFT_WAIT_PORT up. */
-const char *weft_port_wait_name(unsigned kind) __attribute__((weak));
+/* Optional. Describes a wait whose kind is WEFT_WAIT_PORT or more. */
+weft_wait_info_t weft_port_describe_wait(const struct weft_waitq *queue, unsigned kind)
+    __attribute__((weak));
 
 /* Only with WEFT_PORT_MANY_VCPUS. Every record there has been, from NULL and back to NULL. */
 struct weft_vcpu *weft_port_next_vcpu(const struct weft_vcpu *vcpu);

@@ -9,6 +9,7 @@ struct weft_usage {
     uint64_t cpu_ns;
     uint64_t longest_turn_ns;
     const char *waits_for; /* from the end of a turn to the next; a waker reads it with no lock */
+    bool interrupted;      /* by weft_interrupt; it belongs to whoever has claimed the fiber */
 };
 
 struct weft_turn {

@@ -9,7 +9,7 @@ void weft_observe_paint(char *base, char *top) __attribute__((weak));
 
 /* Ends the turn that is under way, if any, and begins that of `to`, if that is not NULL. */
 void weft_usage_hand_over(struct weft_vcpu *vcpu, struct weft_fiber *to, bool exiting);
-void weft_trace_wake(const struct weft_fiber *fiber, int result, bool is_new);
+void weft_trace_wake(struct weft_fiber *fiber, int result, bool is_new);
 void weft_trace_timer(const void *timer, bool begins);
 
 /* Before the switch, with no lock held. Either may be the idle context, and the two may be the same
@@ -29,6 +29,15 @@ WEFT_INLINE void weft_observe_wake(struct weft_fiber *fiber, int result)
     if (WEFT_INSIGHT) {
         weft_trace_wake(fiber, result, false);
     }
+}
+
+/* The fiber is claimed, and its coming wake is by weft_interrupt. */
+WEFT_INLINE void weft_observe_interrupt(struct weft_fiber *fiber)
+{
+    (void)fiber;
+#if WEFT_INSIGHT
+    weft_block_of(fiber)->usage.interrupted = true;
+#endif
 }
 
 /* Before the first frame is laid below `top`. Only stack_base and pool are set. */

@@ -78,31 +78,33 @@ void weft_trace_turn(const struct weft_vcpu *vcpu, const struct weft_fiber *fibe
 static const char *cause_of_wake(const struct weft_fiber *fiber, int result)
 {
     const char *kind = WEFT_PEEK(weft_block_of(fiber)->usage.waits_for);
+    if (weft_block_of(fiber)->usage.interrupted) {
+        return "interruption";
+    }
     if (result == WEFT_EXPIRED) {
         return "deadline";
     }
     if (result == -ECANCELED) {
         return "shutdown";
     }
-    if (result < 0 && result != -EPIPE && (fiber->traits & WEFT_TRAIT_STEADFAST) == 0) {
-        return "interruption";
-    }
     return kind != NULL ? kind : "object"; /* it has not even switched away yet */
 }
 
-void weft_trace_wake(const struct weft_fiber *fiber, int result, bool is_new)
+void weft_trace_wake(struct weft_fiber *fiber, int result, bool is_new)
 {
     weft_key_t key;
     if (lock_if_recording(&key)) {
         struct weft_event *event = add_moment(WEFT_EVENT_WAKE, fiber);
         event->reason = is_new ? "spawn" : cause_of_wake(fiber, result);
         event->value = result;
-        if (result == WEFT_EXPIRED) { /* whoever noticed the deadline is not its cause */
+        /* Whoever happens to notice a deadline or a ready descriptor is not its cause. */
+        if (result == WEFT_EXPIRED || result > 0) {
             event->origin = WEFT_IN_KERNEL;
             event->value = 0;
         }
         weft_port_unlock(key);
     }
+    weft_block_of(fiber)->usage.interrupted = false;
 }
 
 void weft_trace_timer(const void *timer, bool begins)

@@ -30,12 +30,15 @@ static const struct {
     [WEFT_WAIT_POOL] = {"pool", offsetof(weft_pool_t, queue_)},
 };
 
-static const char *name_of(unsigned kind)
+static weft_wait_info_t describe(const struct weft_waitq *queue, unsigned kind)
 {
-    if (kind < WEFT_WAIT_PORT) {
-        return kinds[kind].name;
+    if (kind >= WEFT_WAIT_PORT) {
+        return weft_port_describe_wait != NULL ? weft_port_describe_wait(queue, kind)
+                                               : (weft_wait_info_t){"port", NULL, -1};
     }
-    return weft_port_wait_name != NULL ? weft_port_wait_name(kind) : "port";
+    size_t offset = kinds[kind].queue_offset;
+    const char *object = offset != NO_OBJECT ? (const char *)queue - offset : NULL;
+    return (weft_wait_info_t){kinds[kind].name, object, -1};
 }
 
 static WEFT_UNLOCKED_READS const struct weft_waitq *queue_of(const struct weft_fiber *fiber,
@@ -50,15 +53,14 @@ static WEFT_UNLOCKED_READS const struct weft_waitq *queue_of(const struct weft_f
 const char *weft_wait_kind(const struct weft_fiber *fiber)
 {
     unsigned kind;
-    return queue_of(fiber, &kind) != NULL ? name_of(kind) : NULL;
+    const struct weft_waitq *queue = queue_of(fiber, &kind);
+    return queue != NULL ? describe(queue, kind).kind : NULL;
 }
 
 static void add_wait(weft_fiber_info_t *info, const struct weft_waitq *queue, unsigned kind)
 {
     if (info->wait_count < WEFT_WAITS_SHOWN) {
-        bool has_object = kind < WEFT_WAIT_PORT && kinds[kind].queue_offset != NO_OBJECT;
-        info->waits[info->wait_count] = (weft_wait_info_t){
-            name_of(kind), has_object ? (const char *)queue - kinds[kind].queue_offset : NULL};
+        info->waits[info->wait_count] = describe(queue, kind);
     }
     info->wait_count++;
 }
@@ -117,6 +119,10 @@ void weft_wait_print(struct weft_text *text, const weft_fiber_info_t *info, bool
         if (addresses && info->waits[i].object != NULL) {
             weft_text_put(text, " ");
             weft_text_address(text, (uintptr_t)info->waits[i].object);
+        }
+        if (info->waits[i].descriptor >= 0) {
+            weft_text_put(text, " ");
+            weft_text_number(text, (unsigned)info->waits[i].descriptor);
         }
     }
     if (info->wait_count > WEFT_WAITS_SHOWN) {

@@ -35,6 +35,13 @@ WAIT_KINDS = [
     ("select", None),
     ("group", AT_START),
     ("pool", AT_START),
+    # Linux
+    ("descriptor", None),
+    ("signal", None),
+    ("offload", None),
+    ("backlog", None),
+    ("scheduler", None),
+    ("tasks", None),
 ]
 
 
@@ -166,18 +173,14 @@ class Fiber:
 
 
 def describe_queue(queue, kind):
-    if kind >= len(WAIT_KINDS):
-        return port_wait_name(kind - len(WAIT_KINDS))
-    name, owner = WAIT_KINDS[kind]
+    name, owner = WAIT_KINDS[kind] if kind < len(WAIT_KINDS) else (f"kind {kind}", None)
+    if name == "descriptor":
+        return f"{name} {int(container(queue, 'struct weft_descriptor', 'queue')['number'])}"
     if owner is None:
         return name
     address = int(queue if owner is AT_START else container(queue, owner, "queue_"))
     symbol = symbol_at(address)
     return f"{name} {address:#x}" + (f" <{symbol}>" if symbol else "")
-
-
-def port_wait_name(index):
-    return "port"
 
 
 def follow(pointer, member):

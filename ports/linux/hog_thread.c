@@ -1,14 +1,13 @@
 /* The hog detector on Linux: its probes and its thread. */
 #include "hog.h"
+#include "system.h"
 
-#include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <weft/hog_thread.h>
 
 #define CHECKS_PER_BUDGET 4U
 #define SHORTEST_PERIOD_US 100U
-#define US_PER_SECOND 1000000U
+#define LONGEST_PERIOD_US 1000000U
 
 enum { STOPPED, CHANGING, RUNNING };
 
@@ -40,13 +39,11 @@ static void *sample(void *unused)
     pthread_setname_np(pthread_self(), "weft-hog");
     uint64_t period = sampler.budget_us / CHECKS_PER_BUDGET;
     period = period > SHORTEST_PERIOD_US ? period : SHORTEST_PERIOD_US;
-    period = period < US_PER_SECOND ? period : US_PER_SECOND;
+    period = period < LONGEST_PERIOD_US ? period : LONGEST_PERIOD_US;
     struct timespec when;
     do {
         weft_hog_check(sampler.budget_us, sampler.hook, sampler.context);
-        uint64_t next = weft_now() + period;
-        when.tv_sec = (time_t)(next / US_PER_SECOND);
-        when.tv_nsec = (long)(next % US_PER_SECOND * 1000U);
+        when = weft_system_timespec(weft_now() + period);
     } while (sem_clockwait(&sampler.stop, CLOCK_MONOTONIC, &when) != 0);
     return unused;
 }
@@ -55,21 +52,6 @@ static bool leave_state(int state)
 {
     return __atomic_compare_exchange_n(&sampler.state, &state, CHANGING, false, __ATOMIC_ACQUIRE,
                                        __ATOMIC_RELAXED);
-}
-
-/* The program's signals are not for this thread. */
-static int start_thread(void)
-{
-    sigset_t all;
-    sigfillset(&all);
-    int saved = *weft_errno();
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    int error = pthread_attr_setsigmask_np(&attributes, &all);
-    error = error != 0 ? error : pthread_create(&sampler.thread, &attributes, sample, NULL);
-    pthread_attr_destroy(&attributes);
-    *weft_errno() = saved;
-    return -error;
 }
 
 int weft_hog_thread_start(uint64_t budget_us, weft_hog_hook_t hook, void *context)
@@ -84,7 +66,7 @@ int weft_hog_thread_start(uint64_t budget_us, weft_hog_hook_t hook, void *contex
     sampler.hook = hook;
     sampler.context = context;
     sem_init(&sampler.stop, 0, 0);
-    int error = start_thread();
+    int error = weft_system_start_background(&sampler.thread, sample, NULL);
     WEFT_PUBLISH(sampler.state, error == 0 ? RUNNING : STOPPED);
     return error;
 }

@@ -1,4 +1,5 @@
-/* The vCPUs of the process, for the fiber table, the hog detector and tracing. */
+/* The vCPUs and the waits of Linux, for the fiber table, the hog detector and tracing. */
+#include "descriptor.h"
 #include "insight_port.h"
 
 struct weft_vcpu *weft_port_next_vcpu(const struct weft_vcpu *vcpu)
@@ -11,4 +12,22 @@ struct weft_vcpu *weft_port_next_vcpu(const struct weft_vcpu *vcpu)
 unsigned weft_port_vcpu_number(const struct weft_vcpu *vcpu)
 {
     return weft_linux_vcpu_of(vcpu)->tag - 1U;
+}
+
+static WEFT_UNLOCKED_READS int number_of(const struct weft_descriptor *descriptor)
+{
+    return WEFT_GLANCE(descriptor->number);
+}
+
+weft_wait_info_t weft_port_describe_wait(const struct weft_waitq *queue, unsigned kind)
+{
+    static const char *const names[] = {
+        [WEFT_WAIT_DESCRIPTOR] = "descriptor", [WEFT_WAIT_SIGNAL] = "signal",
+        [WEFT_WAIT_OFFLOAD] = "offload",       [WEFT_WAIT_BACKLOG] = "backlog",
+        [WEFT_WAIT_SCHEDULER] = "scheduler",   [WEFT_WAIT_TASKS] = "tasks"};
+    weft_wait_info_t wait = {kind < sizeof names / sizeof *names ? names[kind] : "port", NULL, -1};
+    if (kind == WEFT_WAIT_DESCRIPTOR) {
+        wait.descriptor = number_of(WEFT_CONTAINER(queue, struct weft_descriptor, queue));
+    }
+    return wait;
 }

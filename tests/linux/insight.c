@@ -2,10 +2,12 @@
 #include "../portable/insight.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <weft/hog_thread.h>
+#include <weft/linux.h>
 #include <weft/trace.h>
 
 #define PAGE ((size_t)4096)
@@ -181,6 +183,66 @@ TEST(table_commits_no_stack_page_for_a_mark)
         CHECK_OK(weft_sem_give(&world.release));
         test_join(fiber);
     }
+}
+
+static void *read_a_byte(void *fd)
+{
+    char byte;
+    return AS_POINTER(weft_read(*(weft_fd_t *)fd, &byte, 1, WEFT_FOREVER));
+}
+
+TEST(table_shows_descriptors_and_the_staff_of_a_scheduler)
+{
+    int ends[2];
+    weft_fd_t fd;
+    weft_scheduler_t *scheduler;
+    CHECK(pipe(ends) == 0 && weft_fd_open(&fd, ends[0]) == 0);
+    CHECK_OK(weft_scheduler_create(&scheduler, &(weft_scheduler_options_t){.vcpus = 1}));
+    CHECK_OK(weft_scheduler_start(scheduler));
+    weft_fiber_t fiber = spawn_named("reader", read_a_byte, &fd);
+    struct capture out;
+    do {
+        CHECK_OK(weft_sleep(100));
+        out.length = 0;
+        CHECK_OK(weft_waits_print(capture_write, &out));
+    } while (strstr(out.text, "\"keeper\" waits for tasks\n") == NULL);
+    char line[64];
+    snprintf(line, sizeof line, "\"reader\" waits for descriptor %d\n", ends[0]);
+    CHECK(strstr(out.text, line) != NULL);
+    CHECK_EQ(write(ends[1], "x", 1), 1);
+    CHECK_EQ(test_join(fiber), 1);
+    weft_scheduler_destroy(scheduler);
+}
+
+static int count_blocked(void *counts, const weft_fiber_info_t *info)
+{
+    ((unsigned *)counts)[info->blocker.id_ != 0]++;
+    return 0;
+}
+
+static void *lock_once(void *unused)
+{
+    weft_mutex_lock(&world.mutex);
+    weft_mutex_unlock(&world.mutex);
+    return unused;
+}
+
+TEST(table_bounds_its_search_for_blockers)
+{
+    if (TEST_SANITIZED) {
+        test_skip("too slow");
+    }
+    weft_mutex_lock(&world.mutex);
+    weft_fiber_t first;
+    for (int i = 0; i < 3000; i++) {
+        CHECK_OK(weft_spawn(i == 0 ? &first : NULL, lock_once, NULL, NULL));
+    }
+    weft_yield();
+    unsigned counts[2] = {0, 0};
+    CHECK_OK(weft_fibers_visit(count_blocked, counts));
+    CHECK(counts[0] + counts[1] == 3001 && counts[0] > 1000 && counts[1] > 1000);
+    CHECK(weft_fiber_equal(info_of(first).blocker, weft_self()));
+    weft_mutex_unlock(&world.mutex);
 }
 
 static void *park(void *unused)

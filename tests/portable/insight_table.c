@@ -15,7 +15,7 @@ static void check_wait(size_t index, const char *kind, const void *object)
 {
     CHECK(index < info.wait_count);
     CHECK(strcmp(info.waits[index].kind, kind) == 0);
-    CHECK(info.waits[index].object == object);
+    CHECK(info.waits[index].object == object && info.waits[index].descriptor == -1);
 }
 
 static void cancel(weft_fiber_t fiber)
@@ -120,9 +120,11 @@ static void *wait_as(void *kind)
 
 TEST(table_tells_each_kind_of_wait)
 {
-    static const weft_wait_info_t expected[] = {
-        {"sleep", NULL},     {"channel send", &chan}, {"channel receive", &chan},
-        {"events", &events}, {"rwlock", &rwlock},     {"condition", &cond}};
+    static const struct {
+        const char *kind;
+        const void *object;
+    } expected[] = {{"sleep", NULL},     {"channel send", &chan}, {"channel receive", &chan},
+                    {"events", &events}, {"rwlock", &rwlock},     {"condition", &cond}};
     CHECK_OK(weft_chan_init(&chan, NULL, sizeof(int), 0));
     CHECK_OK(weft_rwlock_write(&rwlock, WEFT_FOREVER));
     for (size_t i = 0; i < sizeof expected / sizeof *expected; i++) {

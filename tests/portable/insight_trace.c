@@ -125,7 +125,7 @@ TEST(trace_tells_why_each_fiber_woke)
     weft_yield();
     give();
     weft_yield();
-    CHECK_OK(weft_interrupt(fiber, 5));
+    CHECK_OK(weft_interrupt(fiber, EPIPE));
     weft_yield();
     board_interrupt(give);
     weft_yield();
@@ -137,7 +137,7 @@ TEST(trace_tells_why_each_fiber_woke)
                                            "\"X\"|\"main\"|\"then\":\"ready\"",
                                            "\"X\"|\"taker\"|\"then\":\"semaphore\"",
                                            "\"cause\":\"semaphore\",\"by\":\"main\",\"result\":0",
-                                           "\"cause\":\"interruption\"|\"result\":-5",
+                                           "\"cause\":\"interruption\"|\"result\":-32",
                                            "\"cause\":\"semaphore\"",
                                            "\"cause\":\"shutdown\"",
                                            "\"X\"|\"main\"|\"then\":\"join\"",

@@ -21,6 +21,7 @@ typedef int (*weft_write_t)(void *context, const char *text, size_t size);
 typedef struct {
     const char *kind;   /* "semaphore", "mutex", "sleep" and so on */
     const void *object; /* the program's object, or NULL if the wait has none */
+    int descriptor;     /* on Linux, the one that it waits for; otherwise -1 */
 } weft_wait_info_t;
 
 /* A copy, which stays valid whatever becomes of the fiber. */
