@@ -3,10 +3,8 @@ ENTRY(Reset_Handler)
 
 SECTIONS
 {
-    .text : {
-        KEEP(*(.vectors))
-        *(.text .text.* .rodata .rodata.*)
-    } > FLASH
+    .vectors : { KEEP(*(.vectors)) } > FLASH
+    .text : { *(.text .text.* .rodata .rodata.*) } > FLASH
     .ARM.extab : { *(.ARM.extab*) } > FLASH
     .ARM.exidx : {
         __exidx_start = .;

@@ -4,11 +4,11 @@
 PACKAGES += gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm clang lld llvm
 LINT_FLAGS += -Iexamples/vendor/Core/Inc
 
-firmware.m0 := BOARD=qemu-microbit test test-systick
+firmware.m0 := BOARD=qemu-microbit test test-systick test-gdb
 firmware.m0-call := BOARD=qemu-microbit SWITCH=call CC=clang OPT=-Os test
-firmware.m3 := BOARD=qemu-mps2 test test-systick run
+firmware.m3 := BOARD=qemu-mps2 test test-systick run test-gdb
 firmware.m3-call := BOARD=qemu-mps2 SWITCH=call CHECKS=0 OPT='-Os -flto' test
-firmware.m4 := BOARD=qemu-mps2-an386 test test-builds
+firmware.m4 := BOARD=qemu-mps2-an386 test test-builds test-gdb
 firmware.m4-call := BOARD=qemu-mps2-an386 SWITCH=call OPT=-O0 FLOAT=softfp LIBC=nano test
 firmware.m7 := BOARD=qemu-mps2-an500 CC=clang OPT='-O2 -flto' test
 firmware.m7-call := BOARD=qemu-mps2-an500 SWITCH=call OPT=-Og FLOAT=soft test

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <weft/cortex_m.h>
+#include <weft/trace.h>
 
 #define IRQ_COUNT 32U
 #define NVIC_ISER BOARD_WORD(0xE000E100U)
@@ -34,7 +35,9 @@ static void dispatch(void)
     uint32_t exception;
     __asm__("mrs %0, ipsr" : "=r"(exception));
     board_handler_t handler = irq_handlers[exception - 16U];
+    weft_trace_interrupt_begin((uint16_t)(exception - 16U));
     (handler != NULL ? handler : unexpected)();
+    weft_trace_interrupt_end((uint16_t)(exception - 16U));
 }
 
 static void synchronise(void)
