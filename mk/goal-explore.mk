@@ -2,7 +2,7 @@ SEEDS ?= 1000
 FIRST_SEED ?= 1
 SEED_SECONDS ?= 10
 
-.PHONY: explore
+.PHONY: explore stress
 ifeq ($(PORT),sim)
 STEP_FLAGS := -fsanitize-coverage=trace-pc
 $(APP_OBJECT): APP_FLAGS += $(if $(filter calls,$(STEPS)),,$(STEP_FLAGS))
@@ -18,9 +18,24 @@ given = $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(
 replayed = $(filter-out PORT SEEDS FIRST_SEED SEED_SECONDS WEFT_SEED,$(sort $(given)))
 explore: export WEFT_REPLAY = $(strip make PORT=sim run $(foreach name,$(replayed),$(name)=$(call shell_word,$($(name)))))
 
+explore_with = $(Q)$(EXPLORER) '$(FIRST_SEED)' '$(SEEDS)' '$(SEED_SECONDS)' $(if $(filter 1,$(VALGRIND)),$(MEMCHECK))
+
 explore: $(APP_PROGRAM) $(EXPLORER) ## PORT=sim: run APP with SEEDS seeds from FIRST_SEED, up to the first failure
-	$(Q)$(EXPLORER) '$(FIRST_SEED)' '$(SEEDS)' '$(SEED_SECONDS)' $(if $(filter 1,$(VALGRIND)),$(MEMCHECK)) $< $(ARGS)
+	$(explore_with) $< $(ARGS)
+
+STRESS_PROGRAM := $(OUT)/weft-stress
+STRESS_OBJECTS := $(call objects,tests/sim/programs/stress.c tests/sim/programs/accounts.c)
+$(STRESS_OBJECTS): FLAGS = $(PROGRAM_FLAGS) $(if $(filter calls,$(STEPS)),,$(STEP_FLAGS))
+$(STRESS_PROGRAM): $(STRESS_OBJECTS) $(RUNTIME)
+	$(link)
+
+stress: $(STRESS_PROGRAM) $(EXPLORER) ## PORT=sim: explore the kernel's own stress test; best with STEPS=all
+	$(explore_with) $<
+
+.PHONY: test-commands
+test-commands: $(STRESS_PROGRAM)
+	$(Q)sh tests/sim/programs/commands.sh '$(MAKE_COMMAND)' $(BUILD)
 else
-explore:
-	@echo 'explore needs the simulator: make PORT=sim explore APP=file.c' >&2; exit 1
+explore stress:
+	@echo '$@ needs the simulator: make PORT=sim $@' >&2; exit 1
 endif

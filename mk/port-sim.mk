@@ -11,4 +11,4 @@ STEPS ?= app
 ifneq ($(filter-out calls app all,$(STEPS))$(words $(STEPS)),1)
 $(error STEPS is calls, app or all)
 endif
-OWN_DEFINES += -DWEFT_SIM_STEPS=$(STEPS)
+OWN_DEFINES += -DWEFT_SIM_STEPS_$(if $(filter all,$(STEPS)),ALL,$(STEPS))=1

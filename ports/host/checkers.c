@@ -11,6 +11,7 @@
 enum request {
     STACK_REGISTER = 0x1501,
     STACK_DEREGISTER = 0x1502,
+    CHANGE_ERROR_DISABLEMENT = 0x1801,
     MAKE_NOACCESS = 0x4d430000,
     MAKE_UNDEFINED = 0x4d430001,
     MAKE_DEFINED = 0x4d430002,
@@ -82,6 +83,11 @@ void weft_checkers_excuse_block(const struct weft_fiber *fiber)
 {
     ask_valgrind(MAKE_DEFINED_IF_ADDRESSABLE, (uintptr_t)weft_block_of(fiber),
                  sizeof(struct weft_block));
+}
+
+void weft_checkers_mute(bool muted)
+{
+    ask_valgrind(CHANGE_ERROR_DISABLEMENT, muted ? 1 : UINTPTR_MAX, 0);
 }
 
 #if WEFT_ASAN

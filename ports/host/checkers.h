@@ -46,6 +46,9 @@ void weft_checkers_open_stack(const struct weft_fiber *fiber);
 /* Reading the block is intended, though it may never have been written. */
 void weft_checkers_excuse_block(const struct weft_fiber *fiber);
 
+/* While muted, Memcheck reports nothing that the calling thread does. */
+void weft_checkers_mute(bool muted);
+
 /* Between these two, the calling thread may leave its own stack. */
 void weft_checkers_enter_thread(void);
 void weft_checkers_leave_thread(void);

@@ -13,16 +13,19 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sigaction previous;
 static unsigned watchers;
+static size_t signal_frame_bytes;
 
 static bool is_overflow(const struct weft_fiber *fiber, const siginfo_t *info,
                         const ucontext_t *context)
 {
     uintptr_t base = (uintptr_t)fiber->stack_base;
     uintptr_t sp = (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+    if (sp - (uintptr_t)context->uc_stack.ss_sp < context->uc_stack.ss_size) {
+        return false; /* a handler on the signal stack has faulted */
+    }
     if (info->si_code == SI_KERNEL) {
         /* No address comes with a failure to push the frame of another signal. */
-        return sp + WEFT_BUILTIN_GUARD - base <
-               WEFT_BUILTIN_GUARD + RED_ZONE + getauxval(AT_MINSIGSTKSZ);
+        return sp + WEFT_BUILTIN_GUARD - base < WEFT_BUILTIN_GUARD + RED_ZONE + signal_frame_bytes;
     }
     /* Below the stack, and in its guard or in a frame that has jumped it. */
     uintptr_t address = (uintptr_t)info->si_addr;
@@ -129,7 +132,12 @@ static void restart_in_child(void)
     watchers = 0;
 }
 
-__attribute__((constructor)) static void prepare_for_fork(void)
+__attribute__((constructor)) static void prepare_process(void)
 {
+    /* A kernel too old to say has no frame larger than a page. */
+    int saved = errno;
+    size_t bytes = getauxval(AT_MINSIGSTKSZ);
+    signal_frame_bytes = bytes != 0 ? bytes : WEFT_PAGE;
+    errno = saved;
     pthread_atfork(NULL, NULL, restart_in_child);
 }

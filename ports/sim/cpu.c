@@ -2,6 +2,7 @@
 #include "port.h"
 
 #include <weft/panic.h>
+#include <weft/trace.h>
 
 /* Nanoseconds. 64 bits would end before the kernel's microseconds do. */
 typedef __uint128_t moment_t;
@@ -141,7 +142,9 @@ static void take(weft_sim_irq_t *irq)
     irq->state_.pending = false;
     update(irq);
     pass(weft_sim_draw_step_ns()); /* a more urgent one that arrives late runs first */
+    weft_trace_interrupt_begin((uint16_t)level);
     handler();
+    weft_trace_interrupt_end((uint16_t)level);
     level = interrupted;
 }
 

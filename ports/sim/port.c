@@ -3,6 +3,10 @@
 
 #include <weft/panic.h>
 
+#ifndef WEFT_SIM_STEPS_ALL
+#define WEFT_SIM_STEPS_ALL 0
+#endif
+
 struct weft_vcpu weft_the_vcpu;
 struct weft_stack_cache weft_sim_stack_caches[WEFT_STACK_CLASSES];
 
@@ -66,10 +70,13 @@ int weft_port_idle(struct weft_vcpu *vcpu)
     return -EDEADLK;
 }
 
-/* Sends every exit through the idle context. A memory checker needs the fiber to be off its stack
- * by then, and a seed should mean the same with one as without. */
+/* Sends the exit through the idle context. A checker needs the fiber to be off its stack when that
+ * is freed, and a seed should mean the same under Valgrind as without. Only a build that tests the
+ * kernel itself leaves it the short cut of Cortex-M. */
 void weft_sim_on_exit(const struct weft_fiber *fiber)
 {
     (void)fiber;
-    weft_vcpu_stir(&weft_the_vcpu);
+    if (!WEFT_SIM_STEPS_ALL || WEFT_SANITIZED || weft_memory_is_checked()) {
+        weft_vcpu_stir(&weft_the_vcpu);
+    }
 }

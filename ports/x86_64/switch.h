@@ -59,7 +59,7 @@ WEFT_INLINE void weft_port_context_exit(struct weft_fiber *fiber)
     }
 }
 
-/* On a host the caller is never on that stack. */
+/* Under a sanitizer, the caller is never on that stack. */
 WEFT_INLINE void weft_port_context_destroy(struct weft_fiber *fiber)
 {
     WEFT_HOST_TAP(destroy, fiber);

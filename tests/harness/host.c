@@ -12,6 +12,13 @@
 #define SKIPPED_STATUS 77
 #define FAILED_STATUS 99
 
+/* Otherwise ThreadSanitizer sleeps for a second whenever a test ends with a thread alive. */
+const char *__tsan_default_options(void);
+const char *__tsan_default_options(void)
+{
+    return "atexit_sleep_ms=0";
+}
+
 void runner_write(const char *text)
 {
     if (write(STDOUT_FILENO, text, strlen(text)) < 0) {

@@ -5,7 +5,7 @@
 
 WEFT_INLINE uint32_t weft_port_quick_masks(weft_key_t key)
 {
-    return key != WEFT_SIM_UNMASKED_;
+    return weft_sim_in_isr_() || key != WEFT_SIM_UNMASKED_;
 }
 
 WEFT_INLINE uint32_t weft_port_quick_hindrances(void)
@@ -16,6 +16,12 @@ WEFT_INLINE uint32_t weft_port_quick_hindrances(void)
 WEFT_INLINE bool weft_port_quick_in_isr(void)
 {
     return weft_sim_in_isr_();
+}
+
+WEFT_INLINE struct weft_fiber *weft_port_quick_read(struct weft_vcpu_head *vcpu, uint32_t *calm)
+{
+    *calm = WEFT_LOAD_RELAXED(vcpu->calm);
+    return vcpu->current;
 }
 
 WEFT_INLINE weft_key_t weft_port_quick_lock(struct weft_vcpu_head *vcpu)

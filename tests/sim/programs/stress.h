@@ -1,0 +1,65 @@
+/* Between stress.c, which has the fibers and ISRs, and accounts.c, which has what they share. */
+#ifndef STRESS_H
+#define STRESS_H
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <weft/sim.h>
+
+#define MUST(condition) ((condition) ? (void)0 : stress_fail(__FILE__, __LINE__, #condition))
+#define pick weft_sim_random
+
+#define WORKERS 5U
+#define ACTORS (WORKERS + 4U) /* and three ISRs, and the timers' callbacks */
+#define SEMS 2U
+#define CHANS 3U
+#define LATEST_ALARM_US 10U
+
+/* Each keeps its own books, so an ISR never catches a count in mid-change. */
+struct actor {
+    int64_t permits[SEMS]; /* given less taken */
+    uint64_t items[CHANS]; /* the sum of those sent, less the sum of those received */
+    uint32_t last_sent;
+    uint32_t last_received[CHANS][ACTORS];
+    uint32_t flags; /* the event flags are tokens, and it holds these */
+    void *block;
+
+    /* Workers only. */
+    weft_fiber_t fiber;
+    bool interrupted; /* an interrupt has been sent that it has not yet had */
+    bool shut_down;
+    bool waiting;
+    weft_deadline_t deadline;
+    struct wants {
+        unsigned take, send, recv; /* a bit for each object */
+        uint32_t flags;
+        unsigned mode;
+        bool block;
+    } wants;
+};
+
+extern struct actor stress_actors[ACTORS];
+extern weft_cond_t stress_cond;
+extern weft_fiber_t stress_bystander;
+extern unsigned stress_waits; /* changes whenever a worker begins or ends one */
+extern bool stress_ending;
+
+_Noreturn void stress_fail(const char *file, int line, const char *condition);
+
+/* One operation of those that an ISR may make too. */
+void stress_operate(struct actor *self, weft_deadline_t deadline);
+
+/* Around a call that can be interrupted. The second checks `result`, and returns whether it is 0.
+ */
+void stress_begin_wait(struct actor *self, weft_deadline_t deadline);
+bool stress_end_wait(struct actor *self, int result);
+
+bool stress_any_shut_down(void);
+
+/* With interrupts masked. Fails if the worker, which waits, has what it waits for. */
+void stress_audit_wait(const struct actor *worker);
+
+void stress_settle_accounts(void);
+
+#endif
