@@ -1,0 +1,6 @@
+#include "relay.h"
+
+int main(void)
+{
+    return relay();
+}

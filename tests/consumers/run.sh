@@ -1,0 +1,128 @@
+#!/bin/bash
+# Builds and runs projects that use Weft, outside the checkout and from its source archive alone.
+# Flags from pkg-config and the file lists are split into words on purpose.
+# shellcheck disable=SC2046,SC2086,SC2317
+set -u
+unset MAKEFLAGS MFLAGS MAKELEVEL BUILD
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+archive=$(make -s BUILD="$work/dist" dist) && tar -C "$work" -xf "$archive" || exit
+name=$(basename "$archive" .tar.gz)
+weft=$work/$name version=${name#weft-}
+program=$weft/tests/consumers/linux
+cd "$work" || exit
+
+# prints LINE COMMAND...
+prints() {
+    local line=$1
+    shift
+    timeout 60 "$@" </dev/null >output
+    tr -d '\r' <output | grep -x "$line"
+}
+
+relays() {
+    prints "Weft $version, checks $1, sum 5050" "${@:2}"
+}
+
+# cmake_consumer DIRECTORY CHECKS OPTION...
+cmake_consumer() {
+    cmake -S "$program" -B "$1" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "${@:3}"
+    cmake --build "$1"
+    grep 'command.*relay\.c' "$1/compile_commands.json" | grep -e -fstack-clash-protection
+    relays "$2" "$1/consumer"
+}
+
+# The others rely on this one. With checks off, a program shows that it got the library's options.
+make_install() {
+    make -C "$weft" CHECKS=0 install DESTDIR="$work/stage" PREFIX="$work/usr" LIBDIR=lib/x86_64-linux-gnu
+    test ! -e usr
+    mv "stage$work/usr" usr
+}
+
+pkg_config() {
+    export PKG_CONFIG_PATH=$work/usr/lib/x86_64-linux-gnu/pkgconfig
+    pkg-config --exact-version="$version" weft
+    pkg-config --cflags weft | grep -e -fstack-clash-protection
+    local flags
+    flags=$(pkg-config --cflags --libs weft)
+    gcc -O2 -fPIE -pie "$program"/{main,relay}.c $flags -o pie
+    relays 0 ./pie
+    gcc -O2 -fPIC -shared -Wl,-z,text,-z,defs "$program/relay.c" $flags -o plugin.so
+    gcc "$program/loader.c" -ldl -o loader
+    relays 0 ./loader ./plugin.so
+}
+
+find_package_after_a_move() {
+    cp -r usr moved
+    cmake_consumer found 0 -DCMAKE_PREFIX_PATH="$work/moved" -DWANTED="${version%.*}"
+    grep moved/include found/compile_commands.json
+    cmake found -DWANTED=99.0 2>&1 | grep 'compatible'
+}
+
+make_uninstall() {
+    make -C "$weft" uninstall PREFIX="$work/usr" LIBDIR=lib/x86_64-linux-gnu
+    test -z "$(find usr -type f)"
+}
+
+simulator_by_add_subdirectory_and_cmake_install() {
+    cmake_consumer added 0 -DWEFT_SOURCE="$weft" -DWEFT_PORT=sim -DWEFT_CHECKS=OFF -DWEFT_INSTALL=ON
+    cmake --install added --prefix "$work/sim"
+    export PKG_CONFIG_PATH=$work/sim/lib/pkgconfig
+    test "$(pkg-config --variable=port weft)" = sim
+    gcc "$program"/{main,relay}.c $(pkg-config --cflags --libs weft) -o simulated
+    relays 0 ./simulated
+}
+
+linux_by_make_fragment() {
+    cp -r "$program" fragment
+    make -C fragment WEFT="$weft" WEFT_FLAGS=-O0
+    relays 1 fragment/consumer
+}
+
+firmware_by_git_url() {
+    git init -q -b main repository
+    cp -r "$weft"/{CMakeLists.txt,kernel,ports,mk} repository
+    git -C repository add .
+    git -C repository -c user.name=test -c user.email=test@localhost commit -qm Import
+    cp -r "$weft/examples/vendor" fetching
+    cmake -S fetching -B fetched -DCMAKE_TOOLCHAIN_FILE=toolchain.cmake \
+        -DCMAKE_BUILD_TYPE=MinSizeRel -DWEFT_URL="file://$work/repository"
+    cmake --build fetched
+    prints 'done' cmake --build fetched --target run
+}
+
+firmware_by_make_fragment() {
+    cp -r "$weft/examples/vendor" including
+    make -C including WEFT="$weft" OPT=-O0 WEFT_DEFINES=WEFT_SWITCH_BY_CALL=1
+    prints 'done' make -C including WEFT="$weft" OPT=-O0 WEFT_DEFINES=WEFT_SWITCH_BY_CALL=1 run
+}
+
+# As an IDE would do it: every file with the same paths and flags.
+firmware_by_file_list() {
+    local words
+    words=$(awk -v root="$weft/" '
+        /^#/ { prefix = /Include/ ? "-I" root : /Sources/ ? root : ""; next }
+        NF { print prefix $0 }' "$weft/files-cortex-m.txt")
+    cp -r "$weft/examples/vendor" listed
+    local by_hand=(make -C listed WEFT="$weft" OPT=-O0 WEFT_LIB= WEFT_LIBS= WEFT_CFLAGS="${words//$'\n'/ }")
+    prints 'done' "${by_hand[@]}" run
+}
+
+passed=0 failed=0
+for test in make_install pkg_config find_package_after_a_move make_uninstall \
+    simulator_by_add_subdirectory_and_cmake_install linux_by_make_fragment \
+    firmware_by_git_url firmware_by_make_fragment firmware_by_file_list; do
+    (set -ex && : >output; $test) >log 2>&1
+    # As the condition of an `if`, the subshell would ignore its -e.
+    # shellcheck disable=SC2181
+    if (($? == 0)); then
+        passed=$((passed + 1))
+    else
+        failed=$((failed + 1))
+        echo "FAIL $test"
+        tail -n 30 log output
+    fi
+done
+echo "$passed passed, $failed failed"
+((failed == 0))

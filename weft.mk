@@ -1,0 +1,55 @@
+# Builds Weft inside another GNU Make project; docs/building.md has an example.
+#
+# Set before including it:
+#   WEFT_PORT      linux, sim or cortex-m
+#   WEFT_FLAGS     for the library alone: the core, and the optimisation level (default -O2 -g)
+#   WEFT_DEFINES   options, such as WEFT_CHECKS=0 WEFT_SWITCH_BY_CALL=1
+#   WEFT_BUILD     where the library goes (default build/weft)
+# It uses CC and AR, and defines:
+#   WEFT_CFLAGS    to compile the program's own files with
+#   WEFT_LIB       the library, with its rules
+#   WEFT_LIBS      to link with: WEFT_LIB and what it needs
+
+WEFT_ROOT := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
+WEFT_BUILD ?= build/weft
+weft_default_goal := $(.DEFAULT_GOAL)
+
+ifeq ($(filter linux sim cortex-m,$(WEFT_PORT)),)
+$(error set WEFT_PORT to linux, sim or cortex-m before including weft.mk)
+endif
+
+# A port's directories are listed once, in its makefile.
+weft_dirs := $(addprefix $(WEFT_ROOT)/,kernel \
+    $(filter ports/%,$(shell grep "^PORT_DIRS :=" $(WEFT_ROOT)/mk/port-$(WEFT_PORT).mk)))
+weft_sources := $(wildcard $(addsuffix /*.c,$(weft_dirs)) $(addsuffix /*.S,$(weft_dirs)))
+weft_objects := $(weft_sources:$(WEFT_ROOT)/%=$(WEFT_BUILD)/%.o)
+
+WEFT_CFLAGS := $(addprefix -I,$(wildcard $(addsuffix /include,$(weft_dirs)))) \
+    $(addprefix -D,$(WEFT_DEFINES))
+WEFT_LIB := $(WEFT_BUILD)/libweft.a
+WEFT_LIBS := $(WEFT_LIB)
+ifeq ($(WEFT_PORT),cortex-m)
+weft_port_flags := -ffunction-sections -fdata-sections
+else
+weft_port_flags := -D_GNU_SOURCE -fPIC -fno-semantic-interposition
+WEFT_CFLAGS += -pthread -fstack-clash-protection
+WEFT_LIBS += -pthread
+endif
+weft_compile = $(CC) -std=c11 -O2 -g $(weft_port_flags) $(addprefix -iquote ,$(weft_dirs)) \
+    $(WEFT_CFLAGS) $(WEFT_FLAGS)
+
+# Rewritten only when its text changes, so that a new option or file rebuilds the library.
+weft_settings = '$(subst ','\'',$(weft_compile) $(weft_sources))'
+.PHONY: weft-force
+$(WEFT_BUILD)/settings: weft-force
+	@mkdir -p $(@D); echo $(weft_settings) | cmp -s - $@ || echo $(weft_settings) > $@
+
+$(weft_objects): $(WEFT_BUILD)/%.o: $(WEFT_ROOT)/% $(WEFT_BUILD)/settings
+	@mkdir -p $(@D)
+	$(weft_compile) -MMD -MP -c $< -o $@
+
+$(WEFT_LIB): $(weft_objects)
+	rm -f $@ && $(AR) rcs $@ $^
+
+-include $(weft_objects:.o=.d)
+.DEFAULT_GOAL := $(weft_default_goal)
