@@ -17,6 +17,10 @@
 #define SPINS_BEFORE_YIELD 12U
 #define YIELDS_BEFORE_SLEEP 64U
 
+/* Whoever finds an object in use stays away at first for long enough that the holder can do a run of
+ * operations on its cache lines, in place of passing them back and forth for each. */
+#define OBJECT_FIRST_ATTEMPT 8U
+
 bool weft_lock_can_bias;
 
 void weft_lock_enable_bias(void)
@@ -58,7 +62,12 @@ static void revoke_bias(weft_lock_t *lock, const struct weft_thread *owner, unsi
 
 static WEFT_NOINLINE void contend(weft_lock_t *lock, unsigned level)
 {
-    for (unsigned attempt = 0;; attempt++) {
+    unsigned attempt = 0;
+    if (level == WEFT_LOCK_OBJECT) {
+        attempt = OBJECT_FIRST_ATTEMPT;
+        weft_lock_back_off(attempt++);
+    }
+    for (;; attempt++) {
         uintptr_t word = __atomic_load_n(&lock->word, __ATOMIC_RELAXED);
         if (word != TAKEN && __atomic_compare_exchange_n(&lock->word, &word, TAKEN, false,
                                                          __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {

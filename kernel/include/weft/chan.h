@@ -24,7 +24,7 @@ int weft_chan_init(weft_chan_t *chan, void *buffer, size_t item_size, size_t cap
 WEFT_INLINE int weft_chan_send(weft_chan_t *chan, const void *item, weft_deadline_t deadline)
 {
     struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
-    size_t size = __builtin_object_size(item, 1);
+    size_t size = weft_chan_quick_size(__builtin_object_size(item, 1));
     return weft_chan_is_quick(vcpu, chan, size, deadline)
                ? weft_chan_send_quickly(vcpu, chan, item, size, deadline)
                : weft_chan_send_any(chan, item, deadline.private_);
@@ -33,7 +33,7 @@ WEFT_INLINE int weft_chan_send(weft_chan_t *chan, const void *item, weft_deadlin
 WEFT_INLINE int weft_chan_recv(weft_chan_t *chan, void *item, weft_deadline_t deadline)
 {
     struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
-    size_t size = __builtin_object_size(item, 1);
+    size_t size = weft_chan_quick_size(__builtin_object_size(item, 1));
     return weft_chan_is_quick(vcpu, chan, size, deadline)
                ? weft_chan_recv_quickly(vcpu, chan, item, size, deadline)
                : weft_chan_recv_any(chan, item, deadline.private_);

@@ -1,8 +1,8 @@
 /* Reader-writer locks, for fibers only. All zero is a valid one.
  *
- * Readers and writers share one queue, by priority and then by arrival, and a new reader never
- * joins those inside while anyone waits. So neither side starves the other, and a fiber that holds
- * a read lock must not take it again. There is no priority inheritance. */
+ * Readers and writers share one queue, by priority and then by arrival, and a new reader queues if
+ * anyone waits. So within a priority neither side starves, and a fiber that holds a read lock must
+ * not take it again. There is no priority inheritance. */
 #ifndef WEFT_RWLOCK_H
 #define WEFT_RWLOCK_H
 

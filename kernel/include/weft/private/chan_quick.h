@@ -42,10 +42,16 @@ WEFT_INLINE char *weft_chan_pop(struct weft_chan *chan, size_t size)
     return slot;
 }
 
+/* 0 for an item that is large or whose size is unknown. */
+WEFT_INLINE size_t weft_chan_quick_size(size_t object_size)
+{
+    return object_size <= WEFT_CHAN_QUICK_BYTES ? object_size : 0;
+}
+
 WEFT_INLINE bool weft_chan_is_quick(struct weft_vcpu_head *vcpu, const struct weft_chan *chan,
                                     size_t size, weft_deadline_t deadline)
 {
-    return WEFT_FOR_SPEED && size - 1 < WEFT_CHAN_QUICK_BYTES &&
+    return WEFT_FOR_SPEED && size != 0 &&
            (!WEFT_CHECKS || WEFT_LIKELY(chan != NULL)) &&
            !weft_deadline_misplaced_on(vcpu, deadline);
 }
