@@ -53,6 +53,7 @@ struct weft_errand {
 /* Only code on a vCPU touches its fields, apart from those that say otherwise. */
 struct weft_vcpu {
     struct weft_vcpu_head head;
+    struct weft_fiber *standby; /* lock; the tail of a ring of fibers woken from outside */
     /* A ring of ready fibers for each rank. The running fiber stays at the head of its own. */
     struct weft_fiber *ready[WEFT_RANKS];
     uint32_t ranks; /* a bit for each ring that has a fiber */
@@ -69,7 +70,6 @@ struct weft_vcpu {
         };
         uint16_t alarm_and_probe; /* so that one store answers both */
     };
-    struct weft_fiber *standby; /* lock; the tail of a ring of fibers woken from outside */
     size_t live;                /* lock */
     uintptr_t id;               /* lock; 0 once it takes no more fibers */
 #if WEFT_REGISTRY
