@@ -1,6 +1,15 @@
-# The Cortex-M tests that need a program of their own.
+# The Cortex-M tests that need a program of their own, and the sharing of compiled tests.
 
 ifdef BOARD
+# Compiled with SUITE_FLAGS=-UWEFT_SWITCH_BY_CALL, the suite links with either switch, and
+# SUITE_FROM=dir takes it from that other build.
+$(foreach dir,portable cortex-m,$(OUT)/obj/tests/$(dir)/%.o): FLAGS += $(SUITE_FLAGS)
+ifdef SUITE_FROM
+$(OUT)/obj/tests/%.o: $(SUITE_FROM)/$(TARGET)/obj/tests/%.o
+	@mkdir -p $(@D)
+	$(Q)cp $< $@
+endif
+
 BOARD_HARNESS := tests/harness/harness.c tests/harness/bare_metal.c tests/cortex-m/core.c
 
 $(OUT)/weft-tick-tests.elf: $(call objects,$(BOARD_HARNESS) tests/cortex-m/programs/tick_clock.c) \
