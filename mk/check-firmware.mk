@@ -23,7 +23,7 @@ check-firmware-m3:
 
 check-firmware-m4:
 	$(call with_pendsv,qemu-mps2-an386) test-builds test-gdb
-	$(call with_call,qemu-mps2-an386) test-gdb
+	$(call with_call,qemu-mps2-an386) OPT=-Og test-gdb
 
 check-firmware-m7:
 	$(call with_pendsv,qemu-mps2-an500) CC=clang
@@ -32,7 +32,7 @@ check-firmware-m7:
 # The second is a soft-float library under an application that uses the FPU.
 check-firmware-m33:
 	$(call with_pendsv,qemu-mps2-an505) LIBC=nano FLOAT=softfp OPT=-O0
-	$(call with_call,qemu-mps2-an505) LIBC=nano FLOAT=soft OPT=-Og
+	$(call with_call,qemu-mps2-an505) LIBC=nano FLOAT=soft OPT=-O0
 
 # Cores that no board has: their code on the M3, with the port's own tests.
 PORT_TESTS_ONLY = BOARD=qemu-mps2 OPT=-Og test \
