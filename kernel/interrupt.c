@@ -7,10 +7,20 @@
 #define REFUSALS_PER_TURN 16U
 #define NAP_US 100U
 
-static bool claim_if_interruptible(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+/* Under the vCPU's lock. Shutdown may be off again by the time that anyone asks. */
+static void note_cause(struct weft_fiber *fiber, bool shutdown)
 {
-    return fiber->wait != NULL && (fiber->traits & WEFT_TRAIT_STEADFAST) == 0 &&
-           weft_fiber_claim(vcpu, fiber);
+    unsigned others = fiber->status & ~WEFT_STATUS_SHUT_OUT;
+    fiber->status = (uint8_t)(others | (shutdown ? WEFT_STATUS_SHUT_OUT : 0U));
+}
+
+static bool claim_if_interruptible(struct weft_vcpu *vcpu, struct weft_fiber *fiber, bool shutdown)
+{
+    if (fiber->wait == NULL || (fiber->traits & WEFT_TRAIT_STEADFAST) != 0) {
+        return false;
+    }
+    note_cause(fiber, shutdown);
+    return weft_fiber_claim(vcpu, fiber);
 }
 
 int weft_interrupt(weft_fiber_t fiber, int code)
@@ -24,12 +34,13 @@ int weft_interrupt(weft_fiber_t fiber, int code)
     if (vcpu == NULL) {
         return -ESRCH;
     }
-    bool claimed = claim_if_interruptible(vcpu, target);
+    bool claimed = claim_if_interruptible(vcpu, target, false);
     if (!claimed && (target->pending & INT_MAX) == 0) {
         target->pending |= (uint32_t)code;
     }
     weft_port_unlock(key);
     if (claimed) {
+        weft_observe_interrupt(target);
         weft_wake(target, -code);
     }
     return 0;
@@ -38,7 +49,7 @@ int weft_interrupt(weft_fiber_t fiber, int code)
 bool weft_shutdown_locked(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
     fiber->pending |= WEFT_PENDING_SHUTDOWN;
-    return claim_if_interruptible(vcpu, fiber);
+    return claim_if_interruptible(vcpu, fiber, true);
 }
 
 int weft_shutdown(weft_fiber_t fiber, bool on)
@@ -58,12 +69,12 @@ int weft_shutdown(weft_fiber_t fiber, bool on)
     return 0;
 }
 
-/* Returns the caller's pending word. Removes the code if `clear`, and `unless` has no bit in it. */
-static uint32_t read_pending(struct weft_fiber *self, bool clear, uint32_t unless)
+/* Returns the caller's pending word, and removes the code if `clear`. */
+static uint32_t read_pending(struct weft_fiber *self, bool clear)
 {
     weft_key_t key = weft_port_lock_vcpu(weft_port_vcpu());
     uint32_t pending = self->pending;
-    if (clear && (pending & unless) == 0) {
+    if (clear) {
         self->pending = pending & WEFT_PENDING_SHUTDOWN;
     }
     weft_port_unlock(key);
@@ -73,7 +84,7 @@ static uint32_t read_pending(struct weft_fiber *self, bool clear, uint32_t unles
 static int poll_code(bool clear)
 {
     struct weft_fiber *self = weft_fiber_here();
-    return self != NULL ? (int)(read_pending(self, clear, 0) & INT_MAX) : -EPERM;
+    return self != NULL ? (int)(read_pending(self, clear) & INT_MAX) : -EPERM;
 }
 
 int weft_interrupt_pending(void)
@@ -89,7 +100,7 @@ int weft_interrupt_clear(void)
 bool weft_shutdown_requested(void)
 {
     struct weft_fiber *self = weft_fiber_here();
-    return self != NULL && (read_pending(self, false, 0) & WEFT_PENDING_SHUTDOWN) != 0;
+    return self != NULL && (read_pending(self, false) & WEFT_PENDING_SHUTDOWN) != 0;
 }
 
 /* A fiber that ignores -ECANCELED never blocks. The nap lets everyone else run; since enough such
@@ -109,8 +120,13 @@ static void make_way(struct weft_fiber *self)
 int weft_interrupt_deliver(struct weft_fiber *self)
 {
     /* Shutdown goes first, and the code stays pending. With neither, shutdown was on just now. */
-    uint32_t pending = read_pending(self, true, WEFT_PENDING_SHUTDOWN);
-    if (pending != 0 && (pending & WEFT_PENDING_SHUTDOWN) == 0) {
+    weft_key_t key = weft_port_lock_vcpu(weft_port_vcpu());
+    uint32_t pending = self->pending;
+    bool shutdown = pending == 0 || (pending & WEFT_PENDING_SHUTDOWN) != 0;
+    self->pending = shutdown ? pending : 0;
+    note_cause(self, shutdown);
+    weft_port_unlock(key);
+    if (!shutdown) {
         return -(int)pending;
     }
     if (++self->refusals % REFUSALS_PER_TURN == 0) {

@@ -14,6 +14,7 @@
 #define WEFT_STATUS_RANK 0x07U
 #define WEFT_STATUS_JOINABLE 0x08U
 #define WEFT_STATUS_DONE 0x10U
+#define WEFT_STATUS_SHUT_OUT 0x20U /* shutdown, not an interrupt, was the last to fail a wait */
 
 #define WEFT_TRAIT_STEADFAST 0x01U /* its wait cannot be interrupted */
 #define WEFT_TRAIT_HOOKED 0x02U    /* a struct weft_exit_hook lies right below its block */

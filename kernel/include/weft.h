@@ -17,6 +17,7 @@
 #include <weft/events.h>
 #include <weft/fiber.h>
 #include <weft/group.h>
+#include <weft/hog.h>
 #include <weft/inspect.h>
 #include <weft/local.h>
 #include <weft/mutex.h>
@@ -28,5 +29,7 @@
 #include <weft/stack.h>
 #include <weft/time.h>
 #include <weft/timer.h>
+#include <weft/trace.h>
+#include <weft/version.h>
 
 #endif

@@ -116,10 +116,19 @@ int weft_gate_wait_in_line(struct weft_gate *gate, struct weft_gate_line *line, 
     return 0;
 }
 
+static bool was_shut_out(void)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    weft_key_t key = weft_port_lock_vcpu(vcpu);
+    bool shut_out = (vcpu->head.current->status & WEFT_STATUS_SHUT_OUT) != 0;
+    weft_port_unlock(key);
+    return shut_out;
+}
+
 void weft_keep_interrupt(int error, weft_deadline_t deadline)
 {
     bool expired = error == -ETIMEDOUT && deadline.private_ <= weft_now();
-    if (!expired && !(error == -ECANCELED && weft_shutdown_requested())) {
+    if (!expired && !(error == -ECANCELED && was_shut_out())) {
         weft_interrupt(weft_self(), -error);
     }
 }
