@@ -97,13 +97,6 @@ int weft_descriptor_open(weft_fd_t *out, int number, enum weft_descriptor_kind k
     return 0;
 }
 
-static int socket_option(int number, int name)
-{
-    int value = -1;
-    WEFT_SYS(getsockopt(number, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}));
-    return value;
-}
-
 static enum weft_descriptor_kind socket_kind(int domain, int type, int protocol)
 {
     if (type != SOCK_STREAM) {
@@ -114,21 +107,33 @@ static enum weft_descriptor_kind socket_kind(int domain, int type, int protocol)
     return is_tcp ? WEFT_FD_TCP : WEFT_FD_STREAM;
 }
 
-int weft_fd_open(weft_fd_t *out, int number)
+/* A weft_descriptor_kind, or an error. */
+static int find_kind(int number)
 {
     struct stat status;
-    int flags = out != NULL ? WEFT_SYS(fcntl(number, F_GETFL)) : -EINVAL;
-    int error = flags < 0 ? flags : WEFT_SYS(fstat(number, &status));
+    int error = WEFT_SYS(fstat(number, &status));
     if (error != 0) {
         return error;
     }
-    enum weft_descriptor_kind kind = S_ISFIFO(status.st_mode) ? WEFT_FD_PIPE : WEFT_FD_OTHER;
-    if (S_ISSOCK(status.st_mode)) {
-        kind = socket_kind(socket_option(number, SO_DOMAIN), socket_option(number, SO_TYPE),
-                           socket_option(number, SO_PROTOCOL));
+    if (!S_ISSOCK(status.st_mode)) {
+        return S_ISFIFO(status.st_mode) ? WEFT_FD_PIPE : WEFT_FD_OTHER;
     }
-    weft_fd_t fd;
-    error = weft_descriptor_open(&fd, number, kind);
+    static const int names[] = {SO_DOMAIN, SO_TYPE, SO_PROTOCOL};
+    int values[3] = {0};
+    for (size_t i = 0; i < 3 && error == 0; i++) {
+        socklen_t size = sizeof values[i];
+        error = WEFT_SYS(getsockopt(number, SOL_SOCKET, names[i], &values[i], &size));
+    }
+    return error != 0 ? error : (int)socket_kind(values[0], values[1], values[2]);
+}
+
+int weft_fd_open(weft_fd_t *out, int number)
+{
+    int flags = out != NULL ? WEFT_SYS(fcntl(number, F_GETFL)) : -EINVAL;
+    int kind = flags < 0 ? flags : find_kind(number);
+    weft_fd_t fd = {0};
+    int error =
+        kind < 0 ? kind : weft_descriptor_open(&fd, number, (enum weft_descriptor_kind)kind);
     if (error == 0 && (flags & O_NONBLOCK) == 0) {
         error = WEFT_SYS(fcntl(number, F_SETFL, flags | O_NONBLOCK));
         if (error != 0) {

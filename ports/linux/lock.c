@@ -48,8 +48,15 @@ void weft_lock_back_off(unsigned attempt)
  */
 static void revoke_bias(weft_lock_t *lock, const struct weft_thread *owner, unsigned level)
 {
-    if (WEFT_SYS(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0)) != 0) {
-        weft_panic("membarrier failed");
+    for (unsigned attempt = 0;; attempt++) {
+        long error = WEFT_SYS(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0));
+        if (error == 0) {
+            break;
+        }
+        if (error != -ENOMEM) { /* a kernel built for many cores allocates a mask of them */
+            weft_panic("membarrier failed");
+        }
+        weft_lock_back_off(attempt);
     }
     for (unsigned attempt = 0; WEFT_PEEK(owner->inside[level]) == (uintptr_t)lock; attempt++) {
         weft_lock_back_off(attempt);
