@@ -35,8 +35,7 @@ static WEFT_UNLOCKED_READS uintptr_t id_if_working(const struct weft_vcpu *vcpu)
 
 static bool is_unanswered(const struct weft_vcpu *vcpu, const struct weft_probe *probe)
 {
-    return __atomic_load_n(&vcpu->probed, __ATOMIC_RELAXED) &&
-           WEFT_PEEK(vcpu->head.current) == probe->context;
+    return WEFT_LOAD_RELAXED(vcpu->probed) && WEFT_PEEK(vcpu->head.current) == probe->context;
 }
 
 /* Returns how long the running context is known to have kept the vCPU. The clock is read before
@@ -54,7 +53,7 @@ static uint64_t sample(struct weft_vcpu *vcpu, struct weft_probe *probe)
         return now - probe->since;
     }
     const struct weft_fiber *context = WEFT_PEEK(vcpu->head.current);
-    __atomic_store_n(&vcpu->probed, true, __ATOMIC_RELAXED);
+    WEFT_STORE_RELAXED(vcpu->probed, true);
     weft_vcpu_alarm(vcpu);
     /* An idle thread may fall asleep on a probe and be just waking at the next check. */
     bool doubtful = WEFT_PORT_MANY_VCPUS && context == NULL && !unanswered;

@@ -193,14 +193,20 @@ def follow(pointer, member):
         pointer = pointer[member]
 
 
+def variable(name):
+    """Link-time optimisation may have made it static."""
+    symbol = gdb.lookup_global_symbol(name) or gdb.lookup_static_symbol(name)
+    return symbol.value() if symbol is not None else None
+
+
 def vcpus():
-    only = gdb.lookup_global_symbol("weft_the_vcpu")
+    only = variable("weft_the_vcpu")
     if only is not None:
-        return [(0, only.value())]
-    newest = gdb.lookup_global_symbol("weft_linux_vcpus")
+        return [(0, only)]
+    newest = variable("weft_linux_vcpus")
     if newest is None:
         raise gdb.GdbError("Weft is not in this program, or was compiled without -g.")
-    return [(int(record["tag"]) - 1, record["core"]) for record in follow(newest.value(), "next")]
+    return [(int(record["tag"]) - 1, record["core"]) for record in follow(newest, "next")]
 
 
 def fibers():

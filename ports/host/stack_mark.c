@@ -1,5 +1,6 @@
 /* The high-water mark of a stack: its lowest word that is not 0. That is what an untouched page
  * holds, so only resident pages need to be cleared or read, and no other is ever committed. */
+#include "checkers.h"
 #include "insight_port.h"
 
 #include <sys/mman.h>
@@ -60,10 +61,15 @@ static const char *each_resident_page(const char *base, const char *top, look_t 
 
 void weft_port_stack_paint(char *base, char *top)
 {
+    weft_checkers_mute(true);
     each_resident_page(base, top, clear);
+    weft_checkers_mute(false);
 }
 
 const char *weft_port_stack_lowest(const char *base, const char *top)
 {
-    return each_resident_page(base, top, find_written);
+    weft_checkers_mute(true);
+    const char *lowest = each_resident_page(base, top, find_written);
+    weft_checkers_mute(false);
+    return lowest;
 }

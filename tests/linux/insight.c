@@ -159,8 +159,9 @@ static size_t resident_pages(char *memory, size_t size)
 
 static __attribute__((no_sanitize("address"))) void *use_two_megabytes(void *sem)
 {
-    volatile char hole[2 << 20];
+    char hole[2 << 20];
     hole[0] = 1;
+    __asm__ volatile("" : : "r"(hole) : "memory"); /* or the compiler keeps only that byte */
     take_forever(sem);
     return AS_POINTER(hole[0]);
 }

@@ -22,7 +22,7 @@ static void note(void *context, const weft_hog_t *hog)
     }
     seen.hog = *hog;
     seen.fresh_reports += hog->is_new;
-    __atomic_store_n(&seen.reports, seen.reports + 1, __ATOMIC_RELEASE);
+    WEFT_PUBLISH(seen.reports, seen.reports + 1);
 }
 
 static void check(void)
@@ -60,7 +60,7 @@ static uint64_t spin_until_reported(void *reports)
 {
     uint64_t start = weft_now();
     board_timer_start(PERIOD_US, check);
-    while (__atomic_load_n(&seen.reports, __ATOMIC_ACQUIRE) < (unsigned)AS_NUMBER(reports)) {
+    while (WEFT_PEEK(seen.reports) < (unsigned)AS_NUMBER(reports)) {
         weft_sem_t busy = WEFT_SEM_INIT(1);
         CHECK_OK(weft_sem_take(&busy, WEFT_NO_WAIT)); /* a call that does not switch is no yield */
         test_spin(10);

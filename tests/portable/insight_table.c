@@ -196,10 +196,9 @@ TEST(table_keeps_names_as_text)
 
 static __attribute__((noinline, no_sanitize("address"))) void *dig(void *unused)
 {
-    volatile char hole[320];
-    for (size_t i = 0; i < sizeof hole; i++) {
-        hole[i] = 1;
-    }
+    char hole[320];
+    memset(hole, 1, sizeof hole);
+    __asm__ volatile("" : : "r"(hole) : "memory");
     return unused;
 }
 
