@@ -41,7 +41,7 @@ TEST_PLAIN(chan_is_first_in_first_out_around_its_buffer)
     char buffer[3];
     weft_chan_t chan = WEFT_CHAN_INIT(buffer, 1, sizeof buffer);
     char sent = 'a';
-    for (char expected = 'a'; expected < 'k'; expected++) {
+    for (int expected = 'a'; expected < 'k'; expected++) {
         while (weft_chan_send(&chan, &sent, WEFT_NO_WAIT) == 0) {
             sent++;
         }
@@ -208,7 +208,7 @@ TEST(chan_refuses_bad_arguments)
     if (WEFT_CHECKS) {
         CHECK_EQ(try_send_x(NULL), -EINVAL);
         CHECK_EQ(try_receive(NULL), -EINVAL);
-        void *volatile no_item = NULL; /* the compiler would warn of a constant */
+        void *no_item = return_argument(NULL); /* compilers would warn of a constant */
         CHECK_EQ(weft_chan_send(&chan, no_item, WEFT_NO_WAIT), -EINVAL);
         CHECK_EQ(weft_chan_recv(&chan, no_item, WEFT_NO_WAIT), -EINVAL);
     }

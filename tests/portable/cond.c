@@ -32,8 +32,8 @@ static int broadcast(void *cond)
 TEST(cond_signal_wakes_one_and_broadcast_all)
 {
     struct monitor monitor = {WEFT_MUTEX_INIT, WEFT_COND_INIT};
-    for (char mark = 'a'; mark <= 'd'; mark++) {
-        park_call(await_signal, &monitor, mark, 0);
+    for (const char *mark = "abcd"; *mark != '\0'; mark++) {
+        park_call(await_signal, &monitor, *mark, 0);
     }
     signal_under_lock(&monitor);
     test_settle();

@@ -69,7 +69,7 @@ TEST(group_shutdown_reaches_every_member_and_nobody_else)
 {
     weft_group_t group = WEFT_GROUP_INIT;
     weft_fiber_t outsider = park_call(sleep_for_ever, NULL, 0, 0);
-    for (char mark = 'a'; mark <= 'c'; mark++) {
+    for (int mark = 'a'; mark <= 'c'; mark++) {
         CHECK_OK(weft_group_spawn(&group, NULL, sleep_until_cancelled, AS_POINTER(mark), POOLED));
     }
     weft_yield();

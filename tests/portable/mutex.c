@@ -92,7 +92,7 @@ TEST(mutexes_unlock_in_any_order)
 
 TEST(mutex_that_is_null_is_invalid)
 {
-    CHECK_EQ(try_lock(NULL), -EINVAL);
+    CHECK_EQ(weft_mutex_lock_until(NULL, WEFT_NO_WAIT), -EINVAL);
 }
 
 TEST(mutex_locked_twice_panics)

@@ -79,8 +79,8 @@ static int give_two(void *sem)
 TEST(sem_give_many_wakes_that_many_and_keeps_the_rest)
 {
     weft_sem_t sem = WEFT_SEM_INIT(0);
-    for (char mark = 'a'; mark <= 'e'; mark++) {
-        park_call(take_sem, &sem, mark, 0);
+    for (const char *mark = "abcde"; *mark != '\0'; mark++) {
+        park_call(take_sem, &sem, *mark, 0);
     }
     CHECK_OK(give_two(&sem));
     weft_yield();

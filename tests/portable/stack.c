@@ -60,7 +60,8 @@ TEST(stack_has_the_bytes_that_were_asked_for)
     weft_mutex_unlock(&waits.taken);
 }
 
-#if WEFT_CHECKS
+/* An overflow inside a sanitizer's runtime may find its locks held. */
+#if WEFT_CHECKS && !(defined(TEST_SANITIZED) && TEST_SANITIZED)
 /* It yields at each level, for cores that can only check at a switch. */
 static void *recurse(void *caller_frame)
 {

@@ -92,7 +92,7 @@ TEST(sleepers_wake_in_the_order_of_their_deadlines)
         }
         weft_yield();
         bool in_time = weft_now() < first;
-        for (char mark = 'a'; mark <= 'f'; mark++) {
+        for (int mark = 'a'; mark <= 'f'; mark++) {
             size_t i = (size_t)(strchr(marks, mark) - marks);
             CHECK_OK(weft_sleep_until(weft_at(ends[i] + 50)));
             CHECK(!in_time || weft_fiber_state(sleepers[i]) == WEFT_DONE);
