@@ -5,14 +5,16 @@ PORT_FLAGS := -pthread -fstack-clash-protection
 # Valgrind 3.19 cannot read Clang's DWARF 5.
 PORT_FLAGS += $(if $(findstring clang,$(CC)),-fdebug-default-version=4)
 
+comma := ,
+SANITIZERS := $(subst $(comma), ,$(SANITIZE))
 ifneq ($(SANITIZE),)
-ifneq ($(filter-out address thread undefined,$(SANITIZE))$(word 2,$(SANITIZE)),)
-$(error SANITIZE is address, thread or undefined)
+ifneq ($(filter-out address thread undefined,$(SANITIZERS))$(word 2,$(SANITIZE))$(word 2,$(filter address thread,$(SANITIZERS))),)
+$(error SANITIZE is address, thread or undefined, or one of the first two with ',undefined')
 endif
 PORT_FLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
 
-OWN_DEFINES := -D_GNU_SOURCE -DTEST_SANITIZED=$(if $(filter address thread,$(SANITIZE)),1,0)
+OWN_DEFINES := -D_GNU_SOURCE -DTEST_SANITIZED=$(if $(filter address thread,$(SANITIZERS)),1,0)
 LINK_LIBS := -lm
 EXE :=
 TOOL_CHECK = $(call need,$(firstword $(CC)),gcc)

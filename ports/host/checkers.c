@@ -5,6 +5,10 @@
 #if WEFT_ASAN
 #include <sanitizer/asan_interface.h>
 #include <sanitizer/lsan_interface.h>
+#elif WEFT_TSAN
+#include <sanitizer/tsan_interface.h>
+void __tsan_func_entry(void *caller);
+void AnnotateIgnoreReadsBegin(const char *file, int line);
 #endif
 
 /* Valgrind keeps these numbers stable, so its headers are not needed. */
@@ -89,6 +93,42 @@ void weft_checkers_mute(bool muted)
 {
     ask_valgrind(CHANGE_ERROR_DISABLEMENT, muted ? 1 : UINTPTR_MAX, 0);
 }
+
+#if WEFT_TSAN
+
+static void *spare;
+
+void weft_checkers_keep_spare(bool needed)
+{
+    if (needed && spare == NULL) {
+        spare = __tsan_create_fiber(0);
+    } else if (!needed && spare != NULL) {
+        __tsan_destroy_fiber(spare);
+        spare = NULL;
+    }
+}
+
+/* Ordering the two would take those locks, so the spare's accesses go unchecked. Clang records the
+ * return from here on the spare's call stack, which needs an entry for it. */
+__attribute__((no_sanitize("thread"))) void weft_checkers_use_spare(void)
+{
+    __tsan_switch_to_fiber(spare, __tsan_switch_to_fiber_no_sync);
+    __tsan_func_entry(__builtin_return_address(0));
+    AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
+}
+
+#else
+
+void weft_checkers_keep_spare(bool needed)
+{
+    (void)needed;
+}
+
+void weft_checkers_use_spare(void)
+{
+}
+
+#endif
 
 #if WEFT_ASAN
 

@@ -49,6 +49,11 @@ void weft_checkers_excuse_block(const struct weft_fiber *fiber);
 /* While muted, Memcheck reports nothing that the calling thread does. */
 void weft_checkers_mute(bool muted);
 
+/* A stack can overflow inside ThreadSanitizer, which then holds its own locks for that fiber. The
+ * panic goes on in a spare one, which is kept while `needed`. */
+void weft_checkers_keep_spare(bool needed);
+void weft_checkers_use_spare(void);
+
 /* Between these two, the calling thread may leave its own stack. */
 void weft_checkers_enter_thread(void);
 void weft_checkers_leave_thread(void);

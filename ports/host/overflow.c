@@ -68,6 +68,7 @@ static void on_segv(int signal, siginfo_t *info, void *context)
     const struct weft_vcpu *vcpu = weft_port_vcpu();
     const struct weft_fiber *fiber = vcpu->head.current;
     if (fiber != NULL && fiber != vcpu->idle && is_overflow(fiber, info, context)) {
+        weft_checkers_use_spare();
         weft_panic_in(fiber, "stack overflow");
     }
     pass_on(signal, info, context);
@@ -98,6 +99,7 @@ int weft_overflow_watch(char **memory)
     }
     pthread_mutex_lock(&lock);
     if (watchers++ == 0) {
+        weft_checkers_keep_spare(true);
         struct sigaction ours = {.sa_sigaction = on_segv, .sa_flags = SA_SIGINFO | SA_ONSTACK};
         struct sigaction found;
         sigaction(SIGSEGV, NULL, &found);
@@ -119,6 +121,7 @@ void weft_overflow_unwatch(const char *memory)
     if (--watchers == 0 && sigaction(SIGSEGV, NULL, &found) == 0 && found.sa_sigaction == on_segv) {
         sigaction(SIGSEGV, &previous, NULL);
     }
+    weft_checkers_keep_spare(watchers != 0);
     pthread_mutex_unlock(&lock);
     stack_t stack;
     if (memory != NULL && sigaltstack(NULL, &stack) == 0 && stack.ss_sp == memory) {

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,11 +14,11 @@
 #define SKIPPED_STATUS 77
 #define FAILED_STATUS 99
 
-/* Otherwise ThreadSanitizer sleeps for a second whenever a test ends with a thread alive. */
+/* The first report ends the test, at once. */
 const char *__tsan_default_options(void);
 const char *__tsan_default_options(void)
 {
-    return "atexit_sleep_ms=0";
+    return "halt_on_error=1:atexit_sleep_ms=0";
 }
 
 void runner_write(const char *text)
@@ -28,24 +30,52 @@ void runner_write(const char *text)
 
 void runner_end_test(enum verdict verdict)
 {
-    _exit(verdict == PASSED ? 0 : verdict == SKIPPED ? SKIPPED_STATUS : FAILED_STATUS);
+    int status = verdict == PASSED ? 0 : verdict == SKIPPED ? SKIPPED_STATUS : FAILED_STATUS;
+    if (TEST_SANITIZED) {
+        syscall(SYS_exit_group,
+                status); /* ThreadSanitizer's _exit objects to what a panic leaves */
+    }
+    _exit(status);
+}
+
+static volatile sig_atomic_t child;
+static volatile sig_atomic_t out_of_time;
+
+/* From outside, since a test that hangs may be taking no signals. */
+static void end_child(int signal)
+{
+    (void)signal;
+    out_of_time = true;
+    kill(child, SIGKILL);
 }
 
 static enum verdict run_in_child(const struct test *test)
 {
-    pid_t child = fork();
+    child = fork();
     if (child == 0) {
-        alarm(SECONDS_PER_TEST);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         runner_run(test);
     }
-    int status = 0;
-    if (child < 0 || waitpid(child, &status, 0) != child) {
+    if (child < 0) {
         perror("fork");
+        return FAILED;
+    }
+    out_of_time = false;
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = end_child}, NULL);
+    alarm(SECONDS_PER_TEST);
+    int status = 0;
+    pid_t ended;
+    while ((ended = waitpid(child, &status, 0)) < 0 && errno == EINTR) {
+    }
+    alarm(0);
+    if (ended != child) {
+        perror("waitpid");
         return FAILED;
     }
     if (WIFSIGNALED(status)) {
         dprintf(STDOUT_FILENO, "FAIL %s: %s\n", test->name,
-                WTERMSIG(status) == SIGALRM ? "out of time" : sigdescr_np(WTERMSIG(status)));
+                out_of_time ? "out of time" : sigdescr_np(WTERMSIG(status)));
         return FAILED;
     }
     int code = WEXITSTATUS(status);

@@ -146,6 +146,25 @@ TEST(host_overflow_in_a_switch_names_the_fiber_that_leaves)
     }
 }
 
+static void give_and_take(void)
+{
+    static weft_sem_t sem;
+    CHECK_OK(weft_sem_give(&sem));
+    CHECK_OK(weft_sem_try_take(&sem));
+}
+
+static void *recurse_and_lock(void *unused)
+{
+    descend(give_and_take);
+    return unused;
+}
+
+/* Under ThreadSanitizer, the deepest point is inside its runtime. */
+TEST(host_overflow_under_a_lock)
+{
+    expect_overflow(recurse_and_lock, STATIC_STACK);
+}
+
 static void ignore_signal(int signal)
 {
     (void)signal;
@@ -162,8 +181,16 @@ static void *recurse_among_signals(void *unused)
     return unused;
 }
 
+static void need_faults_in_handlers(void)
+{
+    if (TEST_SANITIZED) {
+        test_skip("a sanitizer may block SIGSEGV in handlers");
+    }
+}
+
 TEST(host_overflow_by_the_frame_of_a_signal)
 {
+    need_faults_in_handlers();
     CHECK_OK(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ignore_signal}, NULL));
     expect_overflow(recurse_among_signals, STATIC_STACK);
 }
@@ -242,6 +269,7 @@ static void *raise_signal(void *unused)
 /* The fault lies between the stack pointer and the fiber's stack, as that of a huge frame would. */
 TEST_PLAIN(host_a_fault_on_the_signal_stack_is_no_overflow)
 {
+    need_faults_in_handlers();
     size_t size = WEFT_STACK_SIZE(1024);
     char *memory = mmap(NULL, 4 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(memory != MAP_FAILED);
