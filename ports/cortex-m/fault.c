@@ -10,15 +10,15 @@
 #define HARD_FAULT 3U
 #define SECURE_FAULT 7U
 
-/* The frame could not be written or read: MUNSTKERR, MSTKERR, UNSTKERR, STKERR and STKOF. */
-#define CFSR_NO_FRAME (0x1818U | WEFT_CFSR_STKOF)
+/* The frame could not be written or read: MUNSTKERR, MSTKERR, UNSTKERR and STKERR. */
+#define CFSR_NO_FRAME 0x1818U
 
 static const struct {
     uint32_t status;
     const char *text;
 } causes[] = {
 #if WEFT_MAINLINE
-    {WEFT_CFSR_STKOF, "main stack overflow"},
+    {WEFT_CFSR_STKOF, "overflow of the main stack"},
     {1U << 0U, "jump to non-executable memory"},
     {0xFFU, "memory protection fault"},
     {1U << 10U, "imprecise bus fault"},
@@ -69,19 +69,36 @@ static char *append_cause(char *end, uint32_t status)
     return end;
 }
 
-static bool has_overflowed(const struct weft_fiber *fiber, const char *psp, uint32_t status)
+/* What the exception stacked at `stack`, or NULL if it could not. */
+static const struct weft_exception_frame *find_frame(const char *stack, bool on_psp,
+                                                     uint32_t exc_return, uint32_t status)
 {
-    if (fiber == NULL) {
-        return false;
-    }
-#if WEFT_GUARD == WEFT_GUARD_MPU
-    uint32_t below = (uintptr_t)fiber->stack_base - 1U - WEFT_MMFAR;
-    if ((status & WEFT_CFSR_MMARVALID) != 0 && below < WEFT_GUARD_SIZE) {
-        return true;
+    uintptr_t limit = 0;
+#if WEFT_MAINLINE && __ARM_ARCH >= 8
+    /* A frame that would cross a limit is dropped, and leaves the stack pointer there. */
+    if (on_psp) {
+        __asm__ volatile("mrs %0, psplim" : "=r"(limit));
+    } else {
+        __asm__ volatile("mrs %0, msplim" : "=r"(limit));
     }
 #endif
-    /* PSPLIM leaves the stack pointer at the limit. */
-    return psp < fiber->stack_base || (psp == fiber->stack_base && (status & WEFT_CFSR_STKOF) != 0);
+    (void)on_psp;
+    if (exc_return < EXC_RETURN_PREFIX || (status & CFSR_NO_FRAME) != 0 ||
+        (uintptr_t)stack <= limit) {
+        return NULL;
+    }
+    bool has_callee_context = (exc_return & EXC_RETURN_NO_CALLEE_REGISTERS) == 0;
+    return (const void *)(stack + (has_callee_context ? CALLEE_CONTEXT_BYTES : 0));
+}
+
+static bool has_overflowed(const struct weft_fiber *fiber, const char *psp, bool on_psp,
+                           uint32_t status)
+{
+    uint32_t depth =
+        (uintptr_t)fiber->stack_base - 1U - (WEFT_GUARD == WEFT_GUARD_MPU ? WEFT_MMFAR : 0);
+    bool in_region = WEFT_GUARD == WEFT_GUARD_MPU && (status & WEFT_CFSR_MMARVALID) != 0 &&
+                     depth < WEFT_GUARD_SIZE;
+    return in_region || psp < fiber->stack_base || (on_psp && (status & WEFT_CFSR_STKOF) != 0);
 }
 
 void weft_fault_at(uint32_t exc_return, const void *msp)
@@ -94,25 +111,22 @@ void weft_fault_at(uint32_t exc_return, const void *msp)
 #endif
     const char *psp;
     __asm__ volatile("mrs %0, psp" : "=r"(psp));
+    /* Without EXC_RETURN, the running fiber is the best guess. */
+    bool known = exc_return >= EXC_RETURN_PREFIX;
+    bool in_isr = known && (exc_return & EXC_RETURN_TO_THREAD) == 0;
+    bool on_psp = !known || (!in_isr && (exc_return & EXC_RETURN_ON_PSP) != 0);
     const struct weft_fiber *fiber = weft_the_vcpu.head.current;
-    bool overflow = has_overflowed(fiber, psp, status);
+    bool overflow = fiber != NULL && has_overflowed(fiber, psp, on_psp, status);
 
     char text[112];
     char *end = overflow ? append(text, "stack overflow") : append_cause(text, status);
-    if (exc_return >= EXC_RETURN_PREFIX) {
-        bool in_isr = (exc_return & EXC_RETURN_TO_THREAD) == 0;
-        const char *stack = (exc_return & EXC_RETURN_ON_PSP) != 0 && !in_isr ? psp : msp;
-        if ((exc_return & EXC_RETURN_NO_CALLEE_REGISTERS) == 0) {
-            stack += CALLEE_CONTEXT_BYTES;
+    const struct weft_exception_frame *frame =
+        find_frame(on_psp ? psp : msp, on_psp, exc_return, status);
+    if (frame != NULL) {
+        end = append_hex(append_hex(end, ", pc", frame->pc), ", lr", frame->lr);
+        if (in_isr) {
+            append_hex(end, ", in exception", frame->xpsr & XPSR_EXCEPTION);
         }
-        const struct weft_exception_frame *frame = (const void *)stack;
-        if ((status & CFSR_NO_FRAME) == 0) {
-            end = append_hex(append_hex(end, ", pc", frame->pc), ", lr", frame->lr);
-            if (in_isr) {
-                append_hex(end, ", in exception", frame->xpsr & XPSR_EXCEPTION);
-            }
-        }
-        fiber = in_isr && !overflow ? NULL : fiber;
     }
-    weft_panic_in(fiber, text);
+    weft_panic_in(in_isr && !overflow ? NULL : fiber, text);
 }

@@ -34,10 +34,11 @@ static void open_switch(void)
 /* Returns the guard of the idle context. A core without an MPU ignores all of this. */
 static uint32_t open_mpu(void)
 {
-    WEFT_MPU_RNR = WEFT_MPU_REGION;
-    uint32_t regions = WEFT_MPU_TYPE >> 8U & 0xFFU;
-    if ((WEFT_MPU_RASR & WEFT_MPU_RASR_ENABLE) != 0 ||
-        (WEFT_MPU_REGION >= 8 && regions - 1U < WEFT_MPU_REGION)) {
+    bool missing = WEFT_MPU_REGION >= 8 && WEFT_MPU_REGIONS - 1U < WEFT_MPU_REGION;
+    if (!missing) {
+        WEFT_MPU_RNR = WEFT_MPU_REGION;
+    }
+    if (missing || (WEFT_MPU_RASR & WEFT_MPU_RASR_ENABLE) != 0) {
         weft_panic("WEFT_MPU_REGION is not free");
     }
     /* The MPU never applies to the private peripheral bus, so there the region guards nothing. */
@@ -67,9 +68,7 @@ static void open_guard(struct weft_block *idle)
 #elif WEFT_GUARD == WEFT_GUARD_PSPLIM
     idle->port.guard = 0;
 #endif
-    if (WEFT_CHECKS) {
-        idle->fiber.stack_base = NULL;
-    }
+    idle->fiber.stack_base = NULL;
 }
 
 int weft_port_vcpu_open(struct weft_fiber *idle)

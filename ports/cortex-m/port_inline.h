@@ -21,7 +21,8 @@ bool weft_cortex_m_idle_with_hook(const struct weft_vcpu *vcpu) __attribute__((w
 
 /* WFI ends on a pending interrupt even while PRIMASK keeps it out, so none can slip in between the
  * test and the sleep. */
-WEFT_INLINE void weft_cortex_m_sleep(const struct weft_vcpu *vcpu, weft_idle_hook_t hook, uint64_t us)
+WEFT_INLINE void weft_cortex_m_sleep(const struct weft_vcpu *vcpu, weft_idle_hook_t hook,
+                                     uint64_t us)
 {
     __asm__ volatile("cpsid i" ::: "memory");
     if (weft_vcpu_is_calm(vcpu)) {

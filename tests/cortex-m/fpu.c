@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define ROUNDING_SHIFT 22U
+#define FPCCR BOARD_WORD(0xE000EF34U)
+#define FPCCR_LSPEN (1U << 30U)
 #define POISON 0x5A
 
 WEFT_STACK(stack, 384);
@@ -119,13 +121,26 @@ static void *sum_halves(void *unused)
     return unused;
 }
 
-TEST(fpu_interrupts_may_use_it_too)
+static void sum_under_interrupts(void)
 {
     board_timer_start(5, use_floats);
     weft_fiber_t other = test_spawn(sum_halves, NULL, 0);
     sum_halves(NULL);
     test_join(other);
     board_timer_stop();
+}
+
+TEST(fpu_interrupts_may_use_it_too)
+{
+    sum_under_interrupts();
+}
+
+TEST(fpu_works_without_lazy_stacking)
+{
+    FPCCR &= ~FPCCR_LSPEN;
+    synchronise();
+    sum_under_interrupts();
+    test_join(test_spawn(hold_floats, AS_POINTER(1), 0));
 }
 
 #else

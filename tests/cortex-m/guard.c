@@ -68,6 +68,28 @@ static void *jump_the_guard(void *unused)
     return unused;
 }
 
+#if WEFT_GUARD == WEFT_GUARD_PSPLIM
+
+TEST(guard_psplim_gives_the_pc_of_a_frame_that_does_not_fit)
+{
+    test_expect_panic("victim", "stack overflow, pc");
+    run_victim(jump_the_guard, NULL);
+}
+
+static void overflow_the_main_stack(void)
+{
+    WRITE_SPECIAL(msplim, stack_pointer() - 2048);
+    __asm__ volatile("" : : "r"(alloca(4096)) : "memory");
+}
+
+TEST(guard_psplim_is_told_apart_from_msplim)
+{
+    test_expect_panic(NULL, "overflow of the main stack");
+    board_interrupt(overflow_the_main_stack);
+}
+
+#endif
+
 static void *return_at_once(void *unused)
 {
     return unused;

@@ -71,6 +71,45 @@ static void yield_with_floats(void)
 #endif
 }
 
+static uint64_t count_call(void *calls)
+{
+    ++*(uint32_t *)calls;
+    return 0;
+}
+
+/* A timer without a fiber runs in the idle context, which changes stacks on each side of it. */
+static void *visit_idle(void *unused)
+{
+    uint32_t calls = 0;
+    weft_timer_t timer = WEFT_TIMER_INIT(count_call, &calls);
+    for (uint32_t moment = 0; moment < WINDOW; moment++) {
+        CHECK_OK(weft_timer_start(&timer, 0, false));
+        core_delay(2000); /* until it is due */
+        interrupt_in(moment);
+        do {
+            CHECK(core_keeps_registers(yield_with_floats, moment << 8U));
+        } while (!fired);
+        CHECK_EQ(calls, moment + 1);
+    }
+    return unused;
+}
+
+static void run_and_visit_idle(void)
+{
+    CHECK_OK(weft_run(visit_idle, NULL, &(weft_options_t){.pool = test_pool}));
+}
+
+TEST_PLAIN(race_an_interrupt_lands_anywhere_into_and_out_of_idle)
+{
+    board_irq_attach(BOARD_TIMER_IRQ, on_timer);
+#ifdef __ARM_FP
+    CHECK(core_keeps_floats(run_and_visit_idle, 0x6600));
+#else
+    CHECK(core_keeps_registers(run_and_visit_idle, 0x6600));
+#endif
+    CHECK_EQ(weft_sem_count(&sem), WINDOW);
+}
+
 static unsigned taken;
 
 static void *count_permits(void *unused)
