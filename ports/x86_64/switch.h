@@ -35,10 +35,14 @@ WEFT_INLINE void weft_x86_64_lay_frame(struct weft_fiber *fiber, char *top, weft
 WEFT_INLINE int weft_x86_64_switch_fibers(struct weft_vcpu *vcpu, struct weft_fiber *from,
                                           struct weft_fiber *to)
 {
+#ifdef WEFT_SWITCH_BY_SITE
+    return weft_port_quick_switch(&vcpu->head, from, to);
+#else
     /* A fiber that comes back from an errand may be being woken. It then ignores the value. */
     int result = __atomic_load_n(&to->result, __ATOMIC_RELAXED);
     return weft_x86_64_switch(&weft_block_of(from)->port.sp, weft_block_of(to)->port.sp, result,
                               &vcpu->head.current, to);
+#endif
 }
 
 WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,

@@ -54,13 +54,17 @@ WEFT_INLINE bool weft_port_quick_owns(const struct weft_vcpu_head *vcpu, struct 
 #define WEFT_SWITCH_IS_ANNOTATED
 #endif
 
+#ifndef WEFT_SWITCH_IS_ANNOTATED
+#define WEFT_SWITCH_BY_SITE
+#endif
+
 /* A switch ends in a jump to wherever the next fiber stopped. With the indirect predictor fenced
  * off, as it is in many virtual machines, only a jump that keeps to one target is predicted. So
  * each call site has a copy of that jump, in a function of two instructions. */
 WEFT_INLINE int weft_port_quick_switch(struct weft_vcpu_head *vcpu, struct weft_fiber *from,
                                        struct weft_fiber *to)
 {
-#ifdef WEFT_SWITCH_IS_ANNOTATED
+#ifndef WEFT_SWITCH_BY_SITE
     (void)vcpu;
     return weft_switch_to(from, to);
 #else
