@@ -5,6 +5,7 @@
 #if WEFT_INSIGHT
 
 #define TRACKS_REMEMBERED 16U
+#define ACTORS_REMEMBERED 8U
 #define DEEPEST_NESTING 8U
 
 /* A track is a thread to the viewer. Its number is made of its group and a key. */
@@ -18,7 +19,7 @@ struct writer {
     uint32_t named[TRACKS_REMEMBERED];
     uint32_t interrupts[DEEPEST_NESTING]; /* the keys of those under way */
     size_t depth;
-    size_t actor_index; /* where the last search for an actor ended */
+    size_t actor_at[ACTORS_REMEMBERED]; /* by vCPU, where the last search for an actor ended */
 };
 
 static const struct weft_event *event_at(const struct writer *writer, size_t index)
@@ -118,7 +119,7 @@ static const char *actor_name(struct writer *writer, const struct weft_event *ev
     if (event->origin != WEFT_IN_FIBER) {
         return names[event->origin];
     }
-    size_t *at = &writer->actor_index;
+    size_t *at = &writer->actor_at[event->vcpu % ACTORS_REMEMBERED];
     if (*at == writer->count || !is_turn_of(event_at(writer, *at), event->actor)) {
         for (*at = writer->index;
              *at < writer->count && !is_turn_of(event_at(writer, *at), event->actor); ++*at) {

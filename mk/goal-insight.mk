@@ -48,7 +48,7 @@ test-insight: $(INSIGHT_TESTS)
 GDB_SUBJECT := $(OUT)/gdb-subject$(EXE)
 $(GDB_SUBJECT): $(call objects,tests/insight/gdb_subject.c) $(RUNTIME)
 	$(link)
-test-gdb: GDB_FLAGS = -nx -batch -x tests/insight/gdb_test.py
+test-gdb: override GDB_FLAGS = -nx -batch -x tests/insight/gdb_test.py
 test-gdb: $(GDB_SUBJECT)
 	$(Q)$(call debugger,$<)
 

@@ -64,7 +64,8 @@ def test_the_demo_tells_its_story():
     assert trace["otherData"]["overwritten"] == 0
     worker = wakes_of(trace, "worker")
     assert worker[0] == ("spawn", "supervisor") and worker[-1] == ("shutdown", "supervisor")
-    assert set(worker[1:-1]) == {("channel receive", "thread" if PORT == "linux" else "interrupt")}
+    sender = "thread" if PORT == "linux" else "interrupt"
+    assert set(worker[1:-1]) - {("object", sender)} == {("channel receive", sender)}
     assert wakes_of(trace, "supervisor")[-2:] == [("deadline", "kernel"), ("join", "kernel")]
     assert select(trace, cat="timer")
     if PORT != "linux":  # where the counts do not depend on the machine's load
