@@ -1,10 +1,89 @@
 #include "crew.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #define RACE_MS 60U
 #define SPINS_BEFORE_SLEEP 512U
+
+/* Shared by all threads. A lost update does no harm. */
+static uint32_t roll(uint32_t bound)
+{
+    static uint32_t shared;
+    uint32_t state = LOAD(shared);
+    uint32_t number = test_random(&state, bound);
+    STORE(shared, state);
+    return number;
+}
+
+static void nap(void)
+{
+    (void)clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = 1000}, NULL);
+}
+
+static bool stalling;
+static _Thread_local timer_t stall_timer;
+
+/* One at a time, so the thread gets on however slow a signal is. */
+static void plan_stall(void)
+{
+    struct itimerspec when = {.it_value.tv_nsec = 10000 + roll(50000)};
+    (void)timer_settime(stall_timer, 0, &when, NULL);
+}
+
+/* A nap lets the other thread in even if it has no core of its own. */
+static void stall(int signal)
+{
+    (void)signal;
+    int saved = errno;
+    if (roll(4) == 0) {
+        nap();
+    } else {
+        test_spin(4);
+    }
+    plan_stall();
+    errno = saved;
+}
+
+void crew_stall_at_random(void)
+{
+    if (!SWAP(stalling, true)) {
+        struct sigaction action = {.sa_handler = stall, .sa_flags = SA_ONSTACK | SA_RESTART};
+        CHECK_OK(sigaction(SIGUSR2, &action, NULL));
+    }
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR2};
+    event._sigev_un._tid = gettid();
+    CHECK_OK(timer_create(CLOCK_MONOTONIC, &event, &stall_timer));
+    plan_stall();
+}
+
+void crew_stop_stalling(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    CHECK_OK(pthread_sigmask(SIG_BLOCK, &all, NULL));
+    CHECK_OK(timer_delete(stall_timer));
+}
+
+struct task {
+    weft_entry_t entry;
+    void *arg;
+};
+
+static void *run_thread(void *arg)
+{
+    struct task task = *(struct task *)arg;
+    free(arg);
+    if (!LOAD(stalling)) {
+        return task.entry(task.arg);
+    }
+    crew_stall_at_random();
+    void *result = task.entry(task.arg);
+    crew_stop_stalling();
+    return result;
+}
 
 static void *keep_open(void *arg)
 {
@@ -49,7 +128,10 @@ weft_vcpu_t crew_here(void)
 pthread_t crew_thread(weft_entry_t entry, void *arg)
 {
     pthread_t thread;
-    CHECK_OK(pthread_create(&thread, NULL, entry, arg));
+    struct task *task = malloc(sizeof *task);
+    CHECK(task != NULL);
+    *task = (struct task){entry, arg};
+    CHECK_OK(pthread_create(&thread, NULL, run_thread, task));
     return thread;
 }
 
@@ -60,16 +142,6 @@ intptr_t crew_join(pthread_t thread)
     return AS_NUMBER(result);
 }
 
-/* Shared by all threads. A lost update does no harm. */
-static uint32_t roll(uint32_t bound)
-{
-    static uint32_t shared;
-    uint32_t state = LOAD(shared);
-    uint32_t number = test_random(&state, bound);
-    STORE(shared, state);
-    return number;
-}
-
 /* Mostly it spins, which keeps two threads in step. A sleep serves a loaded machine. */
 void crew_relax(void)
 {
@@ -77,7 +149,7 @@ void crew_relax(void)
         weft_yield();
     }
     if (roll(SPINS_BEFORE_SLEEP) == 0) {
-        (void)clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = 1000}, NULL);
+        nap();
     }
 }
 

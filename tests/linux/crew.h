@@ -65,6 +65,22 @@ uint64_t crew_race_us(void);
 #define RACE_FOR(us) for (uint64_t end_ = weft_now() + (us), go_ = 1; go_; go_ = weft_now() < end_)
 #define RACE RACE_FOR(crew_race_us())
 
+/* From now on a signal stalls the calling thread, and each that crew_thread starts, at a random
+ * instruction every few tens of microseconds. That holds open windows a few instructions wide. */
+void crew_stall_at_random(void);
+
+/* For a thread that is about to end. */
+void crew_stop_stalling(void);
+
+#define RACE_TEST(name)                                                                            \
+    static void race_##name(void);                                                                 \
+    TEST(name)                                                                                     \
+    {                                                                                              \
+        crew_stall_at_random();                                                                    \
+        race_##name();                                                                             \
+    }                                                                                              \
+    static void race_##name(void)
+
 /* A number from the environment. */
 uint64_t crew_setting(const char *name, uint64_t otherwise);
 

@@ -45,6 +45,7 @@ static struct {
     weft_lock_t lock;
     volatile uint64_t entries; /* under the lock */
     bool over;
+    _Alignas(64) uint64_t noise; /* both sides write it, which holds up the stores behind it */
 } prize;
 
 static void enter(bool slowly)
@@ -66,6 +67,7 @@ static void *hog(void *unused)
     (void)unused;
     intptr_t entries = 0;
     for (; !LOAD(prize.over); entries++) {
+        STORE(prize.noise, 1);
         enter(entries % 256 == 0);
     }
     return AS_POINTER(entries);
@@ -78,13 +80,15 @@ static void *revoke_each_bias(void *unused)
     RACE
     {
         AWAIT(is_biased(&prize.lock));
+        crew_dither();
+        STORE(prize.noise, 0);
         enter(true);
         entries++;
     }
     return AS_POINTER(entries);
 }
 
-TEST(bias_is_granted_and_revoked_under_fire)
+RACE_TEST(bias_is_granted_and_revoked_under_fire)
 {
     require_bias();
     outpost_open(&outpost);
@@ -110,7 +114,7 @@ static void *poll_own_interrupts(void *count)
 }
 
 /* That fiber takes its vCPU's lock all the time, and each pause lets it earn the bias back. */
-TEST(bias_of_a_vcpu_lock_loses_no_interrupt)
+RACE_TEST(bias_of_a_vcpu_lock_loses_no_interrupt)
 {
     static unsigned received;
     unsigned sent = 0;

@@ -53,7 +53,7 @@ static void *note_vcpu(void *vcpu)
     return NULL;
 }
 
-TEST(threads_migration_to_an_ending_vcpu_is_served_or_refused)
+RACE_TEST(threads_migration_to_an_ending_vcpu_is_served_or_refused)
 {
     RACE
     {
@@ -93,7 +93,7 @@ static void *nap(void *unused)
     return NULL;
 }
 
-TEST(threads_wake_toward_an_ending_vcpu_is_served_or_refused)
+RACE_TEST(threads_wake_toward_an_ending_vcpu_is_served_or_refused)
 {
     RACE
     {
@@ -121,7 +121,8 @@ static void *be_shot_at(void *arg)
 {
     struct relay *relay = arg;
     weft_fiber_t self = weft_self();
-    (void)weft_chan_send(&relay->handles, &self, WEFT_NO_WAIT);
+    CHECK_OK(weft_chan_send(&relay->handles, &self, WEFT_NO_WAIT));
+    AWAIT(weft_chan_count(&relay->handles) == 0);
     crew_dither();
     return NULL;
 }
@@ -129,7 +130,7 @@ static void *be_shot_at(void *arg)
 static void *be_left_alone(void *unused)
 {
     (void)unused;
-    crew_dither();
+    test_spin(5);
     weft_yield();
     int priority;
     CHECK_OK(weft_get_priority(weft_self(), &priority));
@@ -152,7 +153,7 @@ static void *shoot(void *arg)
     return NULL;
 }
 
-TEST(threads_stale_handle_races_with_exit_and_reuse)
+RACE_TEST(threads_stale_handle_races_with_exit_and_reuse)
 {
     static struct relay relay;
     CHECK_OK(weft_chan_init(&relay.handles, &relay.slot, sizeof relay.slot, 1));
@@ -182,7 +183,7 @@ static void *join_and_report(void *fiber)
     return AS_POINTER(weft_join(*(weft_fiber_t *)fiber, NULL));
 }
 
-TEST(threads_one_of_two_joiners_wins)
+RACE_TEST(threads_one_of_two_joiners_wins)
 {
     outpost_open(&outpost);
     RACE
@@ -198,7 +199,37 @@ TEST(threads_one_of_two_joiners_wins)
     outpost_close(&outpost);
 }
 
-TEST(threads_detach_races_with_exit)
+/* Covers the stack that the caller's last call used, and sees that nobody writes there. */
+static WEFT_NOINLINE void guard_dead_frames(weft_fiber_t fiber)
+{
+    volatile uint64_t words[128];
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        words[i] = 0;
+    }
+    crew_await_state(fiber, WEFT_DONE);
+    test_spin(5);
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        CHECK_EQ(words[i], 0);
+    }
+}
+
+RACE_TEST(threads_join_that_gives_up_races_with_exit)
+{
+    outpost_open(&outpost);
+    RACE
+    {
+        weft_fiber_t fiber = crew_spawn(outpost.vcpu, end_soon, NULL);
+        int result = weft_join_until(fiber, NULL, weft_after(1));
+        if (result != 0) {
+            guard_dead_frames(fiber);
+            CHECK_EQ(result, -ETIMEDOUT);
+            test_join(fiber);
+        }
+    }
+    outpost_close(&outpost);
+}
+
+RACE_TEST(threads_detach_races_with_exit)
 {
     WEFT_STACK_POOL(one_stack, 1, 16384);
     const weft_options_t options = {.pool = &one_stack, .joinable = true};
@@ -216,7 +247,7 @@ TEST(threads_detach_races_with_exit)
     CHECK_OK(weft_stack_pool_destroy(&one_stack));
 }
 
-TEST(threads_stack_is_busy_until_its_remote_fiber_ends)
+RACE_TEST(threads_stack_is_busy_until_its_remote_fiber_ends)
 {
     WEFT_STACK(stack, 16384);
     const weft_options_t options = {.stack = stack, .stack_size = sizeof stack};
@@ -252,7 +283,7 @@ static void *linger(void *result)
     return result;
 }
 
-TEST(threads_join_without_waiting_races_with_exit)
+RACE_TEST(threads_join_without_waiting_races_with_exit)
 {
     outpost_open(&outpost);
     RACE
@@ -292,7 +323,7 @@ static void *fight_for_timer(void *timer)
     return NULL;
 }
 
-TEST(threads_timer_has_one_owner)
+RACE_TEST(threads_timer_has_one_owner)
 {
     static weft_timer_t timer = WEFT_TIMER_INIT(never_called, NULL);
     outpost_open(&outpost);

@@ -63,23 +63,27 @@ static void *take_within_an_hour(void *sem)
     return AS_POINTER(weft_sem_take(sem, weft_after(UINT64_C(3600000000))));
 }
 
-/* A timeout that stayed behind would keep this vCPU from ending, and lie on a dead stack. */
+static struct {
+    weft_sem_t sem;
+    weft_fiber_t taker;
+} eviction;
+
+static void *wake_and_expel(void *vcpu)
+{
+    CHECK_OK(weft_sem_give(&eviction.sem));
+    return AS_POINTER(weft_migrate(eviction.taker, *(weft_vcpu_t *)vcpu));
+}
+
+/* The fiber cannot run here until the outpost has ended, which a timeout left behind would stop. */
 TEST(threads_migration_of_a_woken_fiber_takes_its_timeout_away)
 {
-    weft_sem_t sem = WEFT_SEM_INIT(0);
+    weft_vcpu_t here = crew_here();
     outpost_open(&outpost);
-    weft_fiber_t fibers[3];
-    for (size_t i = 0; i < COUNT_OF(fibers); i++) {
-        fibers[i] = crew_spawn(crew_here(), take_within_an_hour, &sem);
-    }
-    weft_yield();
-    for (size_t i = 0; i < COUNT_OF(fibers); i++) {
-        CHECK_OK(weft_sem_give(&sem));
-        CHECK_OK(weft_migrate(fibers[i], outpost.vcpu));
-        CHECK_OK(weft_sleep(10));
-        CHECK_OK(test_join(fibers[i]));
-    }
+    eviction.taker = crew_spawn(outpost.vcpu, take_within_an_hour, &eviction.sem);
+    weft_fiber_t waker = crew_spawn(outpost.vcpu, wake_and_expel, &here);
     outpost_close(&outpost);
+    CHECK_OK(test_join(waker));
+    CHECK_OK(test_join(eviction.taker));
 }
 
 static struct {
@@ -132,7 +136,7 @@ static void *count_turns(void *unused)
     return unused;
 }
 
-TEST(threads_fiber_that_is_switching_out_runs_once)
+RACE_TEST(threads_fiber_that_is_switching_out_runs_once)
 {
     outpost_open(&outpost);
     shuttle.ends[0] = crew_here();
@@ -225,7 +229,7 @@ static void *commute(void *arg)
     return NULL;
 }
 
-TEST(threads_priority_change_follows_a_migrating_fiber)
+RACE_TEST(threads_priority_change_follows_a_migrating_fiber)
 {
     struct outpost ends[2];
     outpost_open(&ends[0]);
@@ -306,7 +310,7 @@ static void *demote(void *fiber)
 }
 
 /* Whether it still waits or already owns the mutex, it ends at the priority of the other. */
-TEST(threads_inheritance_survives_a_demotion_during_hand_over)
+RACE_TEST(threads_inheritance_survives_a_demotion_during_hand_over)
 {
     outpost_open(&outpost);
     RACE

@@ -355,7 +355,7 @@ TEST(threads_every_wait_times_out)
     end_each_wait(NULL, false, -ETIMEDOUT);
 }
 
-TEST(threads_waiter_frees_the_object_at_once)
+RACE_TEST(threads_waiter_frees_the_object_at_once)
 {
     outpost_open(&outpost);
     RACE
@@ -384,7 +384,7 @@ static void *count_interrupts(void *arg)
 }
 
 /* A lost permit leaves the second wait hanging, and a doubled one shows in the torture test. */
-TEST(threads_release_deadline_and_interrupt_race)
+RACE_TEST(threads_release_deadline_and_interrupt_race)
 {
     uint32_t seed = 1;
     outpost_open(&outpost);

@@ -29,6 +29,10 @@ static const struct step steps[] = {
     {"child", step_child, 4, true},
     {"group", step_group, 1, true},
     {"timer", step_timer, 1, true},
+    {"task", step_task, 3, false},
+    {"pipe", step_pipe, 2, false},
+    {"close", step_close, 1, true},
+    {"offload", step_offload, 1, true},
 };
 
 struct torture torture;
@@ -44,6 +48,12 @@ static bool stopping;
 weft_vcpu_t torture_any_vcpu(struct worker *worker)
 {
     return torture.vcpus[pick(worker, torture.vcpu_count)];
+}
+
+int8_t torture_any_priority(struct worker *worker)
+{
+    uint32_t rank = pick(worker, WEFT_PRIORITY_MAX - WEFT_PRIORITY_MIN + 1);
+    return (int8_t)(WEFT_PRIORITY_MIN + (int)rank);
 }
 
 weft_deadline_t torture_deadline(struct worker *worker, bool must_end)
@@ -188,20 +198,52 @@ static void write_menu(void (*focus)(struct worker *))
     }
 }
 
+static void *note_vcpu(void *vcpu)
+{
+    *(weft_vcpu_t *)vcpu = crew_here();
+    crew_stall_at_random();
+    return NULL;
+}
+
+static void *stop_stalling(void *unused)
+{
+    crew_stop_stalling();
+    return unused;
+}
+
+/* The small backlog makes submitters wait. */
+static void start_vcpus(void)
+{
+    weft_scheduler_options_t options = {.vcpus = torture.vcpu_count, .backlog = 4};
+    CHECK_OK(weft_scheduler_create(&torture.scheduler, &options));
+    CHECK_OK(weft_scheduler_start(torture.scheduler));
+    for (unsigned i = 0; i < torture.vcpu_count; i++) {
+        CHECK_OK(
+            weft_scheduler_call(torture.scheduler, note_vcpu, &torture.vcpus[i], (int)i, NULL));
+    }
+}
+
+static void stop_vcpus(void)
+{
+    for (unsigned i = 0; i < torture.vcpu_count; i++) {
+        CHECK_OK(weft_scheduler_submit(torture.scheduler, stop_stalling, NULL, (int)i));
+    }
+    CHECK_OK(weft_scheduler_stop(torture.scheduler));
+    weft_scheduler_destroy(torture.scheduler);
+}
+
 static uint64_t run(unsigned vcpus, void (*focus)(struct worker *), uint64_t us, uint64_t enough)
 {
-    struct outpost outposts[MOST_VCPUS];
     pthread_t threads[PLAIN_THREADS];
     uint32_t seed = (uint32_t)crew_setting("TORTURE_SEED", 1);
+    crew_stall_at_random();
     write_menu(focus);
     torture_objects_prepare();
+    torture_server_prepare();
     torture.vcpu_count = vcpus;
     torture.fiber_count = vcpus * FIBERS_PER_VCPU;
     torture.worker_count = torture.fiber_count + PLAIN_THREADS;
-    for (unsigned i = 0; i < vcpus; i++) {
-        outpost_open(&outposts[i]);
-        torture.vcpus[i] = outposts[i].vcpu;
-    }
+    start_vcpus();
     for (unsigned i = 0; i < torture.worker_count; i++) {
         struct worker *worker = &torture.workers[i];
         *worker = (struct worker){.seed = test_random(&seed, UINT32_MAX),
@@ -226,11 +268,10 @@ static uint64_t run(unsigned vcpus, void (*focus)(struct worker *), uint64_t us,
     for (unsigned i = 0; i < PLAIN_THREADS; i++) {
         crew_join(threads[i]);
     }
+    stop_vcpus();
     torture_fibers_audit();
     torture_objects_audit();
-    for (unsigned i = 0; i < vcpus; i++) {
-        outpost_close(&outposts[i]);
-    }
+    torture_server_audit();
     return operations;
 }
 
@@ -282,3 +323,6 @@ FOCUS(share_a_rwlock, step_rwlock)
 FOCUS(join_children, step_child)
 FOCUS(join_groups, step_group)
 FOCUS(stop_and_free_timers, step_timer)
+FOCUS(run_each_task_once, step_task)
+FOCUS(conserve_bytes, step_pipe)
+FOCUS(close_under_a_reader, step_close)

@@ -5,6 +5,8 @@
 
 #include "crew.h"
 
+#include <weft/linux.h>
+
 #define MOST_VCPUS 8
 #define FIBERS_PER_VCPU 4
 #define PLAIN_THREADS 2
@@ -28,6 +30,7 @@ struct worker {
 };
 
 struct torture {
+    weft_scheduler_t *scheduler;
     unsigned vcpu_count;
     unsigned fiber_count; /* the first workers are the fibers */
     unsigned worker_count;
@@ -58,6 +61,9 @@ void torture_linger(struct worker *worker);
 
 weft_vcpu_t torture_any_vcpu(struct worker *worker);
 
+/* From WEFT_PRIORITY_MIN to WEFT_PRIORITY_MAX. */
+int8_t torture_any_priority(struct worker *worker);
+
 /* torture_objects.c */
 void torture_objects_prepare(void);
 void torture_objects_audit(void);
@@ -76,5 +82,13 @@ void step_disturb(struct worker *worker);
 void step_child(struct worker *worker);
 void step_group(struct worker *worker);
 void step_timer(struct worker *worker);
+
+/* torture_server.c */
+void torture_server_prepare(void);
+void torture_server_audit(void);
+void step_task(struct worker *worker);
+void step_pipe(struct worker *worker);
+void step_close(struct worker *worker);
+void step_offload(struct worker *worker);
 
 #endif

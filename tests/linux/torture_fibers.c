@@ -7,15 +7,10 @@
 WEFT_STACK_POOL(shared_stacks, 4, 16384);
 static int children; /* spawned, and not yet through their destructor */
 
-static int any_priority(struct worker *worker)
-{
-    return WEFT_PRIORITY_MIN + (int)pick(worker, WEFT_PRIORITY_MAX - WEFT_PRIORITY_MIN + 1);
-}
-
 void step_disturb(struct worker *worker)
 {
     struct worker *victim = &torture.workers[pick(worker, torture.fiber_count)];
-    uint32_t way = pick(worker, worker->is_fiber ? 6 : 2);
+    uint32_t way = pick(worker, worker->is_fiber ? 7 : 2);
     int result = 0;
     if (way == 0) {
         if (SWAP(victim->owes_interrupt, true)) {
@@ -27,9 +22,11 @@ void step_disturb(struct worker *worker)
         CHECK_OK(weft_shutdown(victim->fiber, true));
         CHECK_OK(weft_shutdown(victim->fiber, false));
     } else if (way == 2) {
-        CHECK_OK(weft_set_priority(victim->fiber, any_priority(worker)));
+        CHECK_OK(weft_set_priority(victim->fiber, torture_any_priority(worker)));
     } else if (way == 3) {
         result = weft_yield_to(victim->fiber);
+    } else if (way == 4) {
+        CHECK_OK(weft_set_stealable(pick(worker, 4) != 0));
     } else {
         result = weft_migrate(victim->fiber, torture_any_vcpu(worker));
     }
@@ -73,7 +70,7 @@ static weft_fiber_t send_child(struct worker *worker, weft_group_t *group, struc
     }
     weft_options_t options = {.pool = pick(worker, 2) == 0 ? &shared_stacks : NULL,
                               .arg_size = sizeof errand,
-                              .priority = (int8_t)any_priority(worker),
+                              .priority = torture_any_priority(worker),
                               .joinable = group == NULL};
     weft_fiber_t child;
     int result;
@@ -196,6 +193,6 @@ void step_timer(struct worker *worker)
 
 void torture_fibers_audit(void)
 {
-    AWAIT(LOAD(children) == 0);
-    AWAIT(weft_stack_pool_destroy(&shared_stacks) == 0);
+    CHECK_EQ(children, 0);
+    CHECK_OK(weft_stack_pool_destroy(&shared_stacks));
 }
