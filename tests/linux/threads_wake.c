@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+#include <weft/io.h>
 
 #define ITEM 42
 #define POISON 0xa5
@@ -403,4 +405,29 @@ RACE_TEST(threads_release_deadline_and_interrupt_race)
         CHECK_EQ(end(&trial), 1);
     }
     outpost_close(&outpost);
+}
+
+static void *overfill(void *fd)
+{
+    static const char bytes[1 << 20];
+    ssize_t written = weft_write(*(weft_fd_t *)fd, bytes, sizeof bytes, WEFT_FOREVER);
+    CHECK(written > 0 && written < (ssize_t)sizeof bytes);
+    return AS_POINTER(weft_interrupt_clear());
+}
+
+/* A write that is cut short keeps an interrupt pending. A shutdown that is over is not one. */
+TEST(threads_brief_shutdown_leaves_no_interrupt_behind)
+{
+    for (int by_interrupt = 0; by_interrupt < 2; by_interrupt++) {
+        int ends[2];
+        weft_fd_t fd;
+        CHECK_OK(pipe(ends));
+        CHECK_OK(weft_fd_open(&fd, ends[1]));
+        weft_fiber_t writer = crew_spawn(crew_here(), overfill, &fd);
+        crew_await_state(writer, WEFT_WAITING);
+        CHECK_OK(by_interrupt ? weft_interrupt(writer, ECANCELED) : 0);
+        CHECK_OK(weft_shutdown(writer, true));
+        CHECK_OK(weft_shutdown(writer, by_interrupt));
+        CHECK_EQ(test_join(writer), by_interrupt ? ECANCELED : 0);
+    }
 }

@@ -44,6 +44,7 @@ static uint32_t menu_length;
 static weft_sem_t start;
 static weft_sem_t dismissal;
 static bool stopping;
+static uint32_t off_the_menu; /* a bit for each step */
 
 weft_vcpu_t torture_any_vcpu(struct worker *worker)
 {
@@ -102,7 +103,8 @@ static void take_steps(struct worker *worker)
 {
     while (!LOAD(stopping)) {
         const struct step *step = menu[pick(worker, menu_length)];
-        if (worker->is_fiber || !step->needs_fiber) {
+        bool is_off = (LOAD(off_the_menu) >> (step - steps) & 1U) != 0;
+        if (!is_off && (worker->is_fiber || !step->needs_fiber)) {
             STORE(worker->step, step->name);
             step->take(worker);
         }
@@ -169,8 +171,21 @@ static bool look_at_workers(uint64_t *operations)
     return finished;
 }
 
-/* Returns the number of operations. */
-static uint64_t supervise(uint64_t us, uint64_t enough)
+/* A mix that keeps changing reaches states that an even one does not. The rare steps are the slow
+ * ones, and without them the rest collide far more often. */
+static void change_the_mix(uint32_t *seed)
+{
+    uint32_t off = 0;
+    bool hurry = test_random(seed, 3) != 0;
+    for (uint32_t i = 1; i < COUNT_OF(steps); i++) {
+        bool is_off = (hurry && steps[i].weight < 4) || test_random(seed, 4) == 0;
+        off |= (uint32_t)is_off << i;
+    }
+    STORE(off_the_menu, off);
+}
+
+/* Returns the number of operations. With a `seed` it varies the steps. */
+static uint64_t supervise(uint64_t us, uint64_t enough, uint32_t *seed)
 {
     uint64_t began = weft_now();
     uint64_t operations;
@@ -180,6 +195,9 @@ static uint64_t supervise(uint64_t us, uint64_t enough)
         }
         alarm(60); /* a soak outlasts the harness's limit */
         CHECK_OK(weft_sleep(LOOK_EVERY_US));
+        if (seed != NULL) {
+            change_the_mix(seed);
+        }
     }
     return operations;
 }
@@ -259,7 +277,7 @@ static uint64_t run(unsigned vcpus, void (*focus)(struct worker *), uint64_t us,
     }
     CHECK_OK(weft_sem_give_many(&start, torture.fiber_count));
 
-    uint64_t operations = supervise(us, enough);
+    uint64_t operations = supervise(us, enough, focus == NULL ? &seed : NULL);
 
     CHECK_OK(weft_sem_give_many(&dismissal, torture.fiber_count));
     for (unsigned i = 0; i < torture.fiber_count; i++) {
