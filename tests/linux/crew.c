@@ -24,12 +24,14 @@ static void nap(void)
 }
 
 static bool stalling;
+static bool rarely;
 static _Thread_local timer_t stall_timer;
 
 /* One at a time, so the thread gets on however slow a signal is. */
 static void plan_stall(void)
 {
-    struct itimerspec when = {.it_value.tv_nsec = 10000 + roll(50000)};
+    long ns = 10000 + roll(50000);
+    struct itimerspec when = {.it_value.tv_nsec = LOAD(rarely) ? 100 * ns : ns};
     (void)timer_settime(stall_timer, 0, &when, NULL);
 }
 
@@ -57,6 +59,11 @@ void crew_stall_at_random(void)
     event._sigev_un._tid = gettid();
     CHECK_OK(timer_create(CLOCK_MONOTONIC, &event, &stall_timer));
     plan_stall();
+}
+
+void crew_stall_rarely(bool on)
+{
+    STORE(rarely, on);
 }
 
 void crew_stop_stalling(void)

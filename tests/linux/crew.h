@@ -69,6 +69,9 @@ uint64_t crew_race_us(void);
  * instruction every few tens of microseconds. That holds open windows a few instructions wide. */
 void crew_stall_at_random(void);
 
+/* While on, they come a hundred times less often. */
+void crew_stall_rarely(bool on);
+
 /* For a thread that is about to end. */
 void crew_stop_stalling(void);
 

@@ -182,6 +182,7 @@ static void change_the_mix(uint32_t *seed)
         off |= (uint32_t)is_off << i;
     }
     STORE(off_the_menu, off);
+    crew_stall_rarely(hurry);
 }
 
 /* Returns the number of operations. With a `seed` it varies the steps. */
