@@ -33,6 +33,7 @@ static int add_page(unsigned index)
     if (page == MAP_FAILED) {
         return -ENOMEM;
     }
+    /* Release: pairs with the load in weft_descriptor_find. */
     struct weft_descriptor *none = NULL;
     if (!__atomic_compare_exchange_n(&pages[index], &none, page, false, __ATOMIC_RELEASE,
                                      __ATOMIC_RELAXED)) {
@@ -69,7 +70,7 @@ void weft_descriptor_wake(struct weft_descriptor *descriptor, weft_key_t key, un
 
 static uint32_t new_generation(void)
 {
-    static uint32_t last;
+    static uint32_t last; /* relaxed: only uniqueness matters */
     uint32_t generation;
     do {
         generation = __atomic_add_fetch(&last, 1, __ATOMIC_RELAXED);

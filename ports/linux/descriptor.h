@@ -2,7 +2,7 @@
  *
  * A fiber tries its system call, has its own vCPU's epoll watch the descriptor, and enlists, with
  * no switch in between. Only that vCPU reads that epoll, so every edge after the failed call finds
- * the waiter, whatever other vCPUs do. A wake means only "try again". */
+ * the waiter, whatever other vCPUs do. A wake is only ever WEFT_LOOK_AGAIN. */
 #ifndef WEFT_LINUX_DESCRIPTOR_H
 #define WEFT_LINUX_DESCRIPTOR_H
 
@@ -10,8 +10,6 @@
 #include "wait_kinds.h"
 
 #include <weft/io.h>
-
-/* What a waiter is woken with. It also makes weft_select try its cases again. */
 
 enum weft_descriptor_kind {
     WEFT_FD_OTHER,

@@ -73,6 +73,7 @@ ssize_t weft_operation_perform(weft_fd_t fd, struct weft_operation *operation,
     if (will_wait && !weft_port_in_fiber()) {
         return -EPERM;
     }
+    /* Relaxed: a stale false is seen through at the next call. */
     if (will_wait && __atomic_load_n(&weft_port_vcpu()->alarm, __ATOMIC_RELAXED)) {
         weft_yield(); /* a tick has passed with no switch */
     }
@@ -155,7 +156,9 @@ static int try_ready(weft_case_t *choice)
 
 weft_case_t weft_case_fd(weft_fd_t fd, unsigned events)
 {
-    static const struct weft_case_type type = {
-        .attempt = try_ready, .probe = weft_operation_probe_case, .kind = WEFT_WAIT_DESCRIPTOR};
+    static const struct weft_case_type type = {.attempt = try_ready,
+                                               .probe = weft_operation_probe_case,
+                                               .kind = WEFT_WAIT_DESCRIPTOR,
+                                               .yields = true};
     return weft_operation_case(&type, are_events(events) ? fd : (weft_fd_t){0}, events);
 }

@@ -125,8 +125,10 @@ static int try_take(weft_case_t *choice)
 
 weft_case_t weft_case_signal(int number)
 {
-    static const struct weft_case_type type = {
-        .attempt = try_take, .probe = weft_operation_probe_case, .kind = WEFT_WAIT_SIGNAL};
+    static const struct weft_case_type type = {.attempt = try_take,
+                                               .probe = weft_operation_probe_case,
+                                               .kind = WEFT_WAIT_SIGNAL,
+                                               .yields = true};
     weft_fd_t counter;
     bool caught = catch_signal(number, &counter) == 0;
     return weft_operation_case(&type, caught ? counter : (weft_fd_t){0}, WEFT_READABLE);

@@ -23,6 +23,7 @@ static bool stop_hunger(struct weft_worker *worker)
     bool was_hungry = __atomic_load_n(&worker->hungry, __ATOMIC_SEQ_CST) &&
                       __atomic_exchange_n(&worker->hungry, false, __ATOMIC_ACQUIRE);
     if (was_hungry) {
+        /* Relaxed: a count that is too high costs one search. */
         __atomic_fetch_sub(&worker->scheduler->hungry, 1, __ATOMIC_RELAXED);
     }
     return was_hungry;
@@ -135,7 +136,7 @@ void weft_steal_before_idle(struct weft_worker *worker)
 {
     if (can_steal(worker)) {
         __atomic_fetch_add(&worker->scheduler->hungry, 1, __ATOMIC_SEQ_CST);
-        __atomic_store_n(&worker->hungry, true, __ATOMIC_RELEASE);
+        __atomic_store_n(&worker->hungry, true, __ATOMIC_RELEASE); /* pairs with stop_hunger */
         weft_linux_fence();
         steal(worker);
     }

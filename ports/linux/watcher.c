@@ -67,7 +67,7 @@ static void *watch(void *unused)
         if (!tick()) {
             sleep_until(trim_stacks(now));
         }
-        __atomic_store_n(&dozing, false, __ATOMIC_RELAXED);
+        __atomic_store_n(&dozing, false, __ATOMIC_RELAXED); /* a stale true costs one ring */
         quiet_ticks = 0;
         next_tick = weft_now() + TICK_US;
     }
@@ -100,6 +100,7 @@ void weft_watcher_set_busy(struct weft_linux_vcpu *vcpu, bool busy)
         return;
     }
     __atomic_store_n(&vcpu->busy, true, __ATOMIC_SEQ_CST);
+    /* The exchange is relaxed: it only picks who rings. */
     if (__atomic_load_n(&dozing, __ATOMIC_SEQ_CST) &&
         __atomic_exchange_n(&dozing, false, __ATOMIC_RELAXED)) {
         sem_post(&bell);

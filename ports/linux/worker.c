@@ -113,6 +113,7 @@ WEFT_INLINE bool take_task(struct weft_worker *worker, unsigned kind, unsigned r
         *task = weft_task_pop(head, tail);
     }
     weft_port_unlock(key);
+    /* Relaxed: a hint that is missed here is made up for in park_dispatcher. */
     if (WEFT_UNLIKELY(popped >= __atomic_load_n(&worker->make_room_at, __ATOMIC_RELAXED))) {
         weft_worker_make_room(worker);
     }
@@ -130,6 +131,7 @@ static bool take_turn(struct weft_worker *worker, unsigned kind, unsigned rank,
         if (!take_task(worker, kind, rank, &task)) {
             return true;
         }
+        /* Relaxed: a worker that goes hungry later looks at the queues itself. */
         if (WEFT_UNLIKELY(__atomic_load_n(hungry, __ATOMIC_RELAXED) != 0)) {
             weft_steal_invite(worker); /* this task may keep the vCPU for long */
         }

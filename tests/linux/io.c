@@ -326,7 +326,7 @@ TEST(io_always_ready_socket_starves_no_timer)
 {
     open_unix(ends);
     CHECK_EQ(weft_write(ends[1], "x", 1, PATIENCE), 1);
-    for (int way = 0; way < 2; way++) {
+    for (int way = 0; way < 3; way++) {
         bool fired = false;
         weft_timer_t timer = WEFT_TIMER_INIT(set_flag, &fired);
         CHECK_OK(weft_timer_start(&timer, 1000, false));
