@@ -76,7 +76,8 @@ static ssize_t read_head(struct connection *client)
             continue;
         }
         size_t next = (size_t)(end - client->input) + 1;
-        if (next - line > 1U + (client->input[line] == '\r')) {
+        bool is_empty = next - line == 1 || (next - line == 2 && end[-1] == '\r');
+        if (!is_empty) {
             line = next;
         } else if (line != 0) {
             return (ssize_t)next;

@@ -35,8 +35,12 @@ static int block_thread(sem_t *sem, uint64_t deadline)
 
 int weft_gate_wait_until(struct weft_gate *gate, weft_deadline_t deadline)
 {
-    return gate->for_fiber ? weft_sem_take(&gate->fiber, deadline)
-                           : block_thread(&gate->thread, deadline.private_);
+    if (gate->for_fiber) {
+        return weft_sem_take(&gate->fiber, deadline);
+    }
+    int error = block_thread(&gate->thread, deadline.private_);
+    (void)WEFT_PEEK(gate->opened);
+    return error;
 }
 
 void weft_gate_wait(struct weft_gate *gate)
@@ -53,6 +57,7 @@ void weft_gate_open(struct weft_gate *gate)
     if (gate->for_fiber) {
         weft_sem_give(&gate->fiber);
     } else {
+        WEFT_PUBLISH(gate->opened, true);
         WEFT_SYS(sem_post(&gate->thread));
     }
 }

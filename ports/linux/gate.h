@@ -14,6 +14,7 @@ struct weft_gate {
     struct weft_gate *prev;
     bool in_line;
     bool for_fiber;
+    bool opened; /* orders what sem_clockwait does, for the thread sanitizer */
     union {
         weft_sem_t fiber;
         sem_t thread;
