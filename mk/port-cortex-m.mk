@@ -51,7 +51,7 @@ LINK_LIBS := -lm
 endif
 
 # newlib-nano prints floats only if asked to.
-LINK_FLAGS += $(if $(LIBC_SPECS),-u _printf_float)
+LINK_FLAGS += $(if $(LIBC_SPECS),-Xlinker --undefined=_printf_float)
 
 TOOL_CHECK = $(call need,$(CROSS)gcc,gcc-arm-none-eabi); \
     $(if $(findstring clang,$(CC)),$(call need,$(CC),clang); $(call need,ld.lld,lld); $(call need,$(AR),llvm);) \

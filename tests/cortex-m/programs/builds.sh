@@ -32,8 +32,10 @@ expect 'an application with no options' '' link_and_run $app $LIBRARY
 expect 'an application without checks' '' link_and_run -DWEFT_CHECKS=0 $app $LIBRARY
 expect 'another guard size' with_guard_size_512 link_and_run -DWEFT_GUARD_SIZE=512 $app $LIBRARY
 expect 'another switch' weft_cortex_m_switch link_and_run -DWEFT_SWITCH_BY_CALL=1 $app $LIBRARY
-expect 'assembly with other options' leave_idle \
-    link_and_run -DWEFT_CHECKS=0 ports/cortex-m/switch.S $app $LIBRARY
+
+cp "$LIBRARY" "$DIR/only-c.a" && $GCC-ar d "$DIR/only-c.a" switch.S.o
+expect 'assembly with other options' 'undefined.*leave_idle' \
+    link_and_run -DWEFT_CHECKS=0 ports/cortex-m/switch.S $app "$DIR/only-c.a"
 
 renamed="-DWEFT_PENDSV_HANDLER=isr_pendsv ports/cortex-m/switch.S"
 expect 'a handler that the table does not name' 'PendSV vector' link_and_run $renamed $app $LIBRARY
