@@ -1,20 +1,5 @@
-/* The port contract. docs/porting.md explains it.
- *
- * The include path picks a port's headers, which define the inline part:
- *
- * <weft/private/port_lock.h>     weft_lock_t (all zero is unlocked), weft_key_t,
- *                                WEFT_PORT_MANY_VCPUS, and
- *   weft_port_lock, weft_port_unlock                  exclude other threads and ISRs
- *   weft_port_lock_among_fibers, ..._unlock_...       need only exclude other threads
- *   WEFT_PEEK, WEFT_PUBLISH                           acquire and release between threads
- * <weft/private/port_context.h>  weft_port_vcpu_head, weft_port_in_fiber
- * <weft/private/port_stack.h>    WEFT_PORT_STACK_OVERHEAD, WEFT_PORT_STACK_ALIGN,
- *                                WEFT_PORT_LOCAL_KEYS
- * "port_types.h"                 weft_port_fiber_t, WEFT_PORT_STACK_MINIMUM,
- *                                WEFT_PORT_STACK_RESERVE, WEFT_PORT_FRAME_ALIGN,
- *                                WEFT_PORT_BLOCK_ALIGN
- *
- * and "port_inline.h", which defines the functions declared WEFT_INLINE below. */
+/* The port contract. docs/porting.md explains it, and lists the headers that a port supplies; the
+ * include path picks them. Its "port_inline.h" defines what is declared WEFT_INLINE here. */
 #ifndef WEFT_PORT_H
 #define WEFT_PORT_H
 

@@ -4,12 +4,13 @@ BENCH_SOURCES := tests/bench/helpers.c tests/bench/workloads.c $(wildcard tests/
     tests/bench/wide.c $(if $(BOARD),,tests/bench/host_driver.c)
 BENCH_PROGRAM := $(OUT)/weft-bench$(EXE)
 RUNS ?= 9
+PEERS ?= 1
 
 ifeq ($(PORT),linux)
-# A peer takes part if its Debian package is installed.
+# A peer takes part if its Debian package is installed, unless PEERS=0.
 has_header = $(shell echo '#include <$(1)>' | $(CXX) -E -x c++ - >/dev/null 2>&1 && echo yes)
 BENCH_SOURCES += tests/bench/peers/ucontext.c
-ifneq ($(filter bench%,$(MAKECMDGOALS)),)
+ifneq ($(and $(filter bench%,$(MAKECMDGOALS)),$(filter-out 0,$(PEERS))),)
 ifneq ($(call has_header,st.h),)
 BENCH_SOURCES += tests/bench/peers/state_threads.c
 BENCH_LIBS += -l:libst.a -Wl,-z,noexecstack

@@ -1,0 +1,17 @@
+# The Cortex-M counts are exact, so one that gets worse than docs/benchmarks.md is a failure.
+
+CHECKS_TO_RUN += check-figures check-bench
+PACKAGES += python3 qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi
+
+figures = @$(call need,python3,python3); \
+    MAKE='$(MAKE_COMMAND)' BUILD=$(BUILD)/figures python3 -B tools/figures.py
+
+.PHONY: check-figures check-bench record-figures
+check-figures:
+	$(figures) check
+record-figures: ## measure the Cortex-M figures again, and write them to docs/benchmarks.md
+	$(figures) record
+
+# Only that the Linux workloads still give right results; their times are not judged.
+check-bench:
+	$(Q)$(MAKE) BUILD=$(BUILD)/bench bench-variant PEERS=0 RUNS=1 ROWS='yield_2 spawn sem chan submit'
