@@ -1,8 +1,9 @@
 # The benchmarks of docs/benchmarks.md.
 
+WIDE := $(findstring wide,$(ROWS))
 BENCH_SOURCES := tests/bench/helpers.c tests/bench/workloads.c $(wildcard tests/bench/$(PORT)/*.c) \
-    tests/bench/wide.c $(if $(BOARD),,tests/bench/host_driver.c)
-BENCH_PROGRAM := $(OUT)/weft-bench$(EXE)
+    $(if $(WIDE),tests/bench/wide.c) $(if $(BOARD),,tests/bench/host_driver.c)
+BENCH_PROGRAM := $(OUT)/weft-bench$(if $(WIDE),-wide)$(EXE)
 RUNS ?= 9
 PEERS ?= 1
 
