@@ -3,9 +3,10 @@
 ifdef BOARD
 # Compiled with SUITE_FLAGS=-UWEFT_SWITCH_BY_CALL, the suite links with either switch, and
 # SUITE_FROM=dir takes it from that other build.
-$(foreach dir,portable cortex-m,$(OUT)/obj/tests/$(dir)/%.o): FLAGS += $(SUITE_FLAGS)
+SUITE_OBJECTS := $(call objects,$(wildcard tests/portable/*.c tests/cortex-m/*.c))
+$(SUITE_OBJECTS): FLAGS = $(PROGRAM_FLAGS) $(SUITE_FLAGS)
 ifdef SUITE_FROM
-$(OUT)/obj/tests/%.o: $(SUITE_FROM)/$(TARGET)/obj/tests/%.o
+$(SUITE_OBJECTS): $(OUT)/%: $(SUITE_FROM)/$(TARGET)/%
 	@mkdir -p $(@D)
 	$(Q)cp $< $@
 endif
