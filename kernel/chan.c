@@ -33,10 +33,12 @@ static void refill(weft_chan_t *chan, weft_key_t key)
         if (sender == NULL || !has_room(chan)) {
             break;
         }
-        if (weft_waitq_pick(&chan->queue_, sender)) {
+        struct weft_fiber *fiber = weft_waiter_claim(sender);
+        if (fiber != NULL) {
             put(chan, sender->data);
-            weft_port_pause(key);
-            weft_chain_append(&claimed, sender->fiber);
+        }
+        if (weft_waitq_dismiss(&chan->queue_, key, sender, fiber)) {
+            weft_chain_append(&claimed, fiber);
         }
     }
     weft_wake_chain(key, claimed, 0);
@@ -64,6 +66,26 @@ WEFT_HOT bool use_buffer(weft_chan_t *chan, weft_key_t key, void *item, uint8_t 
     return true;
 }
 
+static bool needs_no_partner(const weft_chan_t *chan, bool sending)
+{
+    return is_closed(chan) || (sending ? has_room(chan) : chan->used_ != 0);
+}
+
+/* No partner can have come, since ISRs do not wait. One that failed may have changed the kind. */
+static bool can_send(struct weft_waitq *queue, void *unused)
+{
+    (void)unused;
+    queue->kind = WEFT_WAIT_SEND;
+    return needs_no_partner(WEFT_CONTAINER(queue, weft_chan_t, queue_), true);
+}
+
+static bool can_receive(struct weft_waitq *queue, void *unused)
+{
+    (void)unused;
+    queue->kind = WEFT_WAIT_RECV;
+    return needs_no_partner(WEFT_CONTAINER(queue, weft_chan_t, queue_), false);
+}
+
 /* A send or a receive, as `kind` says. */
 WEFT_HOT int transfer(weft_chan_t *chan, void *item, uint64_t deadline, uint8_t kind)
 {
@@ -84,15 +106,18 @@ WEFT_HOT int transfer(weft_chan_t *chan, void *item, uint64_t deadline, uint8_t 
         }
         if (partner == NULL || chan->queue_.kind == kind) {
             chan->queue_.kind = kind;
-            return weft_wait(&chan->queue_, key, weft_at(deadline), item);
-        }
-        if (weft_waitq_pick(&chan->queue_, partner)) {
+            int result = weft_wait_unless(&chan->queue_, key, weft_at(deadline), item,
+                                          sending ? can_send : can_receive);
+            if (!weft_wait_looks_again(result)) {
+                return result;
+            }
+            key = weft_port_lock(&chan->queue_.lock);
+        } else if (weft_waitq_pick(&chan->queue_, key, partner)) {
             weft_port_unlock(key); /* both ends are private now */
             memcpy(sending ? partner->data : item, sending ? item : partner->data, size);
             weft_wake(partner->fiber, 0);
             break;
         }
-        weft_port_pause(key);
     }
     return 0;
 }
@@ -146,7 +171,7 @@ static int probe(const weft_case_t *choice)
         bool meets_itself = chan->size_ == 0 && chan->queue_.first->fiber == choice->waiter_.fiber;
         return meets_itself ? -EINVAL : 1;
     }
-    return is_closed(chan) || (sending ? has_room(chan) : chan->used_ != 0);
+    return needs_no_partner(chan, sending);
 }
 
 static int try_send(weft_case_t *choice)

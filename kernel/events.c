@@ -38,14 +38,16 @@ static void settle(weft_events_t *events, weft_key_t key, struct weft_fiber **cl
             continue; /* an ISR has been here, and has left no cursor */
         }
         events->cursor_ = waiter->next != events->queue_.first ? waiter->next : NULL;
-        if (matched != 0 && weft_waitq_pick(&events->queue_, waiter)) {
-            events->flags_ &= ~used;
+        if (matched != 0) {
+            struct weft_fiber *fiber = weft_waiter_claim(waiter);
+            events->flags_ &= fiber != NULL ? ~used : UINT32_MAX;
             if (events->flags_ == 0) {
                 events->cursor_ = NULL;
             }
-            weft_port_pause(key);
-            report(request, matched);
-            weft_chain_append(claimed, waiter->fiber);
+            if (weft_waitq_dismiss(&events->queue_, key, waiter, fiber)) {
+                report(request, matched);
+                weft_chain_append(claimed, fiber);
+            }
         }
         weft_port_pause(key);
     }
@@ -88,6 +90,11 @@ uint32_t weft_events_get(weft_events_t *events)
     return change(events, 0, 0);
 }
 
+static bool is_satisfied(struct weft_waitq *queue, void *request)
+{
+    return match(WEFT_CONTAINER(queue, weft_events_t, queue_), request) != 0;
+}
+
 int weft_events_wait(weft_events_t *events, uint32_t mask, unsigned mode, uint32_t *matched,
                      weft_deadline_t deadline)
 {
@@ -102,10 +109,14 @@ int weft_events_wait(weft_events_t *events, uint32_t mask, unsigned mode, uint32
     }
     struct weft_events_request request = {mask, mode, matched};
     weft_key_t key = weft_port_lock(&events->queue_.lock);
-    uint32_t set = match(events, &request);
-    if (set == 0) {
+    uint32_t set;
+    while ((set = match(events, &request)) == 0) {
         events->queue_.kind = WEFT_WAIT_EVENTS;
-        return weft_wait(&events->queue_, key, deadline, &request);
+        int result = weft_wait_unless(&events->queue_, key, deadline, &request, is_satisfied);
+        if (!weft_wait_looks_again(result)) {
+            return result;
+        }
+        key = weft_port_lock(&events->queue_.lock);
     }
     events->flags_ &= ~consumed(&request, set);
     weft_port_unlock(key);

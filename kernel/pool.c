@@ -29,6 +29,13 @@ int weft_pool_init(weft_pool_t *pool, void *memory, size_t size, size_t bytes)
     return (int)pool->count_;
 }
 
+static bool has_block(struct weft_waitq *queue, void *unused)
+{
+    (void)unused;
+    const weft_pool_t *pool = WEFT_CONTAINER(queue, weft_pool_t, queue_);
+    return pool->free_ != NULL || pool->carved_ < pool->count_;
+}
+
 int weft_pool_alloc(weft_pool_t *pool, void **block, weft_deadline_t deadline)
 {
     if (pool == NULL || block == NULL) {
@@ -39,16 +46,21 @@ int weft_pool_alloc(weft_pool_t *pool, void **block, weft_deadline_t deadline)
         return -EPERM;
     }
     weft_key_t key = weft_port_lock(&pool->queue_.lock);
+    while (!has_block(&pool->queue_, NULL)) {
+        pool->queue_.kind = WEFT_WAIT_POOL;
+        int result = weft_wait_unless(&pool->queue_, key, deadline, block, has_block);
+        if (!weft_wait_looks_again(result)) {
+            return result;
+        }
+        key = weft_port_lock(&pool->queue_.lock);
+    }
     const struct free_block *first = pool->free_;
     size_t index;
     if (first != NULL) {
         pool->free_ = first->next;
         index = first->index;
-    } else if (pool->carved_ < pool->count_) {
-        index = pool->carved_++;
     } else {
-        pool->queue_.kind = WEFT_WAIT_POOL;
-        return weft_wait(&pool->queue_, key, deadline, block);
+        index = pool->carved_++;
     }
     *allocated_mark(pool, index) = 1;
     *block = pool->blocks_ + index * pool->block_size_;

@@ -37,14 +37,11 @@ struct weft_fiber *weft_priority_find_owner(const weft_mutex_t *mutex)
 /* Moves a waiter to the place of its fiber's new rank. The object exists, because the fiber cannot
  * return from its wait while the caller has the vCPU. Returns the kind of the queue; for a mutex,
  * stores the owner to refresh next. */
-static uint8_t requeue(struct weft_waiter *waiter, struct weft_waitq *queue,
-                       struct weft_fiber **owner)
+static WEFT_NOINLINE uint8_t requeue(struct weft_waiter *waiter, struct weft_waitq *queue,
+                                     struct weft_fiber **owner)
 {
     weft_key_t key = weft_port_lock(&queue->lock);
-    if (weft_waiter_is_in_ring(waiter)) {
-        weft_waitq_remove(queue, waiter);
-        weft_waitq_add(queue, key, waiter);
-    }
+    weft_waitq_requeue(queue, key, waiter);
     uint8_t kind = queue->kind;
     if (kind == WEFT_WAIT_MUTEX) {
         *owner = weft_priority_find_owner(WEFT_CONTAINER(queue, weft_mutex_t, queue_));

@@ -33,9 +33,7 @@ static void admit(weft_rwlock_t *lock, weft_key_t key)
             break;
         }
         weft_port_pause(key); /* no ISR touches a reader-writer lock */
-        bool won = weft_waitq_pick(&lock->queue_, waiter);
-        weft_port_pause(key);
-        if (won) {
+        if (weft_waitq_pick(&lock->queue_, key, waiter)) {
             grant(lock, waiter->fiber, writing);
             weft_chain_append(&claimed, waiter->fiber);
         }

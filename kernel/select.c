@@ -57,10 +57,13 @@ static int enlist_case(weft_case_t *choice, struct weft_fiber *self)
     waiter->fiber = self;
     waiter->queue = queue;
     waiter->data = choice->item_ != NULL ? choice->item_ : &choice->request_;
+    uint8_t kind = choice->type_->kind;
     weft_key_t key = weft_port_lock(&queue->lock);
+    weft_waitq_prepare(queue, waiter);
+    weft_port_pause(key);
     int verdict = choice->type_->probe(choice);
     if (verdict == 0) {
-        queue->kind = choice->type_->kind;
+        queue->kind = kind;
         weft_waitq_add(queue, key, waiter);
     }
     weft_port_unlock(key);

@@ -6,10 +6,6 @@
 
 #include <weft/select.h>
 
-/* A wait that ends with this, and with no case as its winner, has select attempt each again. It
- * does not switch between those attempts and enlisting. */
-#define WEFT_LOOK_AGAIN 1
-
 /* A case with a type and no queue is invalid. Its waiter's data is item_, or else &request_. */
 struct weft_case_type {
     /* The operation with WEFT_NO_WAIT. Any result but -ETIMEDOUT chooses the case. */

@@ -30,11 +30,10 @@ int weft_sem_give_locked_(weft_sem_t *sem, weft_key_t key, uint32_t count)
         if (waiter == NULL || sem->level_ == sem->floor_) {
             break;
         }
-        bool won = weft_waitq_pick(&sem->queue_, waiter);
-        sem->level_ -= won;
-        weft_port_pause(key);
-        if (won) {
-            weft_chain_append(&claimed, waiter->fiber);
+        struct weft_fiber *fiber = weft_waiter_claim(waiter);
+        sem->level_ -= fiber != NULL;
+        if (weft_waitq_dismiss(&sem->queue_, key, waiter, fiber)) {
+            weft_chain_append(&claimed, fiber);
         }
     }
     weft_wake_chain(key, claimed, 0);
@@ -47,6 +46,31 @@ int weft_sem_give_many(weft_sem_t *sem, uint32_t count)
                        : -EINVAL;
 }
 
+static bool has_permit(struct weft_waitq *queue, void *unused)
+{
+    (void)unused;
+    const weft_sem_t *sem = WEFT_CONTAINER(queue, weft_sem_t, queue_);
+    return sem->level_ != sem->floor_;
+}
+
+int weft_sem_take_any_(weft_sem_t *sem, uint64_t deadline)
+{
+    if (weft_deadline_misplaced(weft_at(deadline))) {
+        return -EPERM;
+    }
+    int result;
+    do {
+        weft_key_t key = weft_port_lock(&sem->queue_.lock);
+        if (has_permit(&sem->queue_, NULL)) {
+            sem->level_--;
+            weft_port_unlock(key);
+            return 0;
+        }
+        result = weft_wait_unless(&sem->queue_, key, weft_at(deadline), NULL, has_permit);
+    } while (weft_wait_looks_again(result));
+    return result;
+}
+
 uint32_t weft_sem_count(weft_sem_t *sem)
 {
     weft_key_t key = weft_port_lock(&sem->queue_.lock);
@@ -57,8 +81,7 @@ uint32_t weft_sem_count(weft_sem_t *sem)
 
 static int can_take(const weft_case_t *choice)
 {
-    const weft_sem_t *sem = WEFT_CONTAINER(choice->queue_, weft_sem_t, queue_);
-    return sem->level_ != sem->floor_;
+    return has_permit(choice->queue_, NULL);
 }
 
 static int try_take(weft_case_t *choice)

@@ -9,7 +9,7 @@ static struct weft_timer_runner *runner_of(const struct weft_fiber *fiber)
 void weft_timer_wait(struct weft_waitq *queue)
 {
     struct weft_fiber *self = weft_wait_steadfastly();
-    weft_wait_until(queue, weft_port_lock(&queue->lock), UINT64_MAX, NULL);
+    weft_wait(queue, weft_port_lock(&queue->lock), WEFT_FOREVER, NULL);
     weft_wait_normally(self);
 }
 

@@ -4,31 +4,44 @@
 #include "timeouts.h"
 
 /* Makes the fiber claimable, unless an interrupt or shutdown forbids the wait. */
-WEFT_INLINE bool publish(struct weft_vcpu *vcpu, struct weft_fiber *self, struct weft_waitq *queue,
+WEFT_INLINE bool publish(struct weft_vcpu *vcpu, struct weft_fiber *self,
                          struct weft_waiter *waiter)
 {
     weft_key_t key = weft_port_lock_vcpu_inner(vcpu);
     bool allowed = self->pending == 0 || (self->traits & WEFT_TRAIT_STEADFAST) != 0;
     if (allowed) {
-        weft_waiter_publish(waiter, self, queue);
+        self->wait = waiter;
     }
     weft_port_unlock_among_fibers(key);
     return allowed;
 }
 
-int weft_wait_enlist(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
+WEFT_INLINE int enlist(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter,
+                       bool pauses, weft_retest_t retest)
 {
+    if (pauses) {
+        weft_port_pause(key);
+    }
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *self = vcpu->head.current;
-    bool misplaced =
-        self == NULL || (WEFT_CHECKS && (weft_port_in_isr() || weft_port_was_masked(key)));
-    if (WEFT_UNLIKELY(misplaced || !publish(vcpu, self, queue, waiter))) {
+    if (WEFT_UNLIKELY(self == NULL) ||
+        (WEFT_CHECKS && WEFT_UNLIKELY(weft_port_in_isr() || weft_port_was_masked(key)))) {
         weft_port_unlock(key);
-        int error = misplaced ? -EPERM : weft_interrupt_deliver(self);
-        if (error == 0) {
-            __builtin_unreachable();
-        }
-        return error;
+        return -EPERM;
+    }
+    waiter->fiber = self;
+    waiter->queue = queue;
+    weft_waitq_prepare(queue, waiter);
+    if (pauses) {
+        weft_port_pause(key);
+    }
+    if (retest != NULL && retest(queue, waiter->data)) {
+        weft_port_unlock(key);
+        return WEFT_LOOK_AGAIN;
+    }
+    if (WEFT_UNLIKELY(!publish(vcpu, self, waiter))) {
+        weft_port_unlock(key);
+        return weft_interrupt_deliver(self);
     }
     if (WEFT_FOR_SPEED && queue->first == NULL) {
         weft_waitq_add_lone(queue, waiter);
@@ -38,6 +51,23 @@ int weft_wait_enlist(struct weft_waitq *queue, weft_key_t key, struct weft_waite
     weft_port_unlock(key);
     weft_ready_remove(vcpu, self);
     return 0;
+}
+
+static int enlist_with_pauses(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter,
+                              weft_retest_t retest)
+{
+    return enlist(queue, key, waiter, true, retest);
+}
+
+static int enlist_at_once(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
+{
+    return enlist(queue, key, waiter, false, NULL);
+}
+
+int weft_wait_enlist(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
+{
+    return WEFT_WAIT_PAUSES ? enlist_with_pauses(queue, key, waiter, NULL)
+                            : enlist_at_once(queue, key, waiter);
 }
 
 void weft_wait_withdraw(struct weft_waiter *waiter)
@@ -101,7 +131,8 @@ int weft_wait_suspend_as(struct weft_waiter *waiter, int at_deadline, uint64_t d
     return WEFT_LIKELY(result == 0) ? 0 : fail(waiter, result, at_deadline);
 }
 
-int weft_wait_until(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data)
+WEFT_INLINE int wait_for(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data,
+                         bool pauses, weft_retest_t retest)
 {
     if (deadline == 0) {
         weft_port_unlock(key);
@@ -109,6 +140,18 @@ int weft_wait_until(struct weft_waitq *queue, weft_key_t key, uint64_t deadline,
     }
     struct weft_waiter waiter;
     waiter.data = data;
-    int error = weft_wait_enlist(queue, key, &waiter);
+    int error = pauses ? enlist_with_pauses(queue, key, &waiter, retest)
+                       : enlist_at_once(queue, key, &waiter);
     return error != 0 ? error : weft_wait_suspend(&waiter, deadline);
+}
+
+int weft_wait_with_retest(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data,
+                          weft_retest_t retest)
+{
+    return wait_for(queue, key, deadline, data, true, retest);
+}
+
+int weft_wait_until(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data)
+{
+    return wait_for(queue, key, deadline, data, false, NULL);
 }

@@ -14,8 +14,25 @@
 /* What a deadline wakes with. It is no errno value, since an interrupt may carry any of those. */
 #define WEFT_EXPIRED INT32_MIN
 
+/* A wait that ends with this has its caller try the object again. A select with no case as its
+ * winner attempts each again, and does not switch between those attempts and enlisting. */
+#define WEFT_LOOK_AGAIN 1
+
+/* Whether enlisting lets ISRs in before the waiter is in the queue, to keep masked stretches short.
+ * A build for size does without, and so does a port whose ISRs are threads. */
+#define WEFT_WAIT_PAUSES (WEFT_FOR_SPEED && !WEFT_PORT_MANY_VCPUS)
+
+/* Whether an ISR has made the object available in those pauses. It runs in one step with joining
+ * the queue. */
+typedef bool (*weft_retest_t)(struct weft_waitq *queue, void *data);
+
+WEFT_INLINE bool weft_wait_looks_again(int result)
+{
+    return WEFT_WAIT_PAUSES && result == WEFT_LOOK_AGAIN;
+}
+
 /* Releases the queue's lock. On success the caller has left the run queue and must suspend. It may
- * do anything in between that does not block. */
+ * do anything in between that does not block. No ISR may make the object available. */
 int weft_wait_enlist(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter);
 
 /* Returns the result of the wait, which is `at_deadline` if that comes first. Leaves `waiter` in
@@ -25,6 +42,33 @@ int weft_wait_suspend_as(struct weft_waiter *waiter, int at_deadline, uint64_t d
 WEFT_INLINE int weft_wait_suspend(struct weft_waiter *waiter, uint64_t deadline)
 {
     return weft_wait_suspend_as(waiter, -ETIMEDOUT, deadline);
+}
+
+/* Both enlist and suspend. The first pauses, and gives WEFT_LOOK_AGAIN if `retest`, unless NULL,
+ * says so. The second keeps the lock until the waiter is in the queue. */
+int weft_wait_with_retest(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data,
+                          weft_retest_t retest);
+int weft_wait_until(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data);
+
+/* Releases the queue's lock, and waits for a waker, the deadline or an interrupt. */
+WEFT_INLINE int weft_wait_unless(struct weft_waitq *queue, weft_key_t key, weft_deadline_t deadline,
+                                 void *data, weft_retest_t retest)
+{
+    int result;
+    if (weft_wait_quickly(weft_port_vcpu_head(), queue, key, deadline, data, &result)) {
+        return result;
+    }
+    if (!WEFT_WAIT_PAUSES) {
+        return weft_wait_until(queue, key, deadline.private_, data);
+    }
+    weft_port_pause(key); /* the attempt has used up this stretch */
+    return weft_wait_with_retest(queue, key, deadline.private_, data, retest);
+}
+
+WEFT_INLINE int weft_wait(struct weft_waitq *queue, weft_key_t key, weft_deadline_t deadline,
+                          void *data)
+{
+    return weft_wait_unless(queue, key, deadline, data, NULL);
 }
 
 /* Takes the lock itself. Removes the waiter of a wait that has ended, if it is still linked. */
@@ -60,20 +104,27 @@ WEFT_INLINE bool weft_fiber_claim(struct weft_vcpu *vcpu, struct weft_fiber *fib
     return true;
 }
 
-/* Under the queue's lock. The caller removes the waiter. */
-WEFT_INLINE bool weft_waiter_claim(struct weft_waiter *waiter, struct weft_fiber *fiber)
+/* Under the queue's lock. Returns the waiter's fiber if that is now the caller's, or else NULL.
+ * Either way the caller goes on to weft_waitq_dismiss, having first updated its object. */
+WEFT_HOT struct weft_fiber *weft_waiter_claim(struct weft_waiter *waiter)
 {
+    struct weft_fiber *fiber = waiter->fiber;
     weft_key_t key;
     bool won = weft_fiber_claim(weft_fiber_lock_inner(fiber, &key), fiber);
     if (won) {
         waiter->queue = NULL;
     }
     weft_port_unlock_among_fibers(key);
-    return won;
+    return won ? fiber : NULL;
 }
 
-/* Under the queue's lock. Removes `waiter`, and returns whether its fiber is now the caller's. */
-bool weft_waitq_pick(struct weft_waitq *queue, struct weft_waiter *waiter);
+/* Removes the waiter between two pauses, unless an ISR has dropped it in the first. Returns whether
+ * `claimed`, the result of weft_waiter_claim, is a fiber. */
+bool weft_waitq_dismiss(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter,
+                        struct weft_fiber *claimed);
+
+/* Both steps, for an object that has nothing to update. */
+bool weft_waitq_pick(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter);
 
 /* Under the queue's lock. Picks the first waiter that can be claimed, or returns NULL. It may have
  * paused, so the caller reads the object's state afterwards. */

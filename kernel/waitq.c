@@ -3,15 +3,6 @@
 /* Waiters of one rank form a run whose two ends point at each other, so a newcomer passes a whole
  * run in one step. The waiters inside a run have no peer. */
 
-static void splice_before(struct weft_waiter *place, struct weft_waiter *waiter)
-{
-    struct weft_waiter *prev = place->prev;
-    waiter->next = place;
-    waiter->prev = prev;
-    prev->next = waiter;
-    place->prev = waiter;
-}
-
 static void unsplice(const struct weft_waiter *waiter)
 {
     waiter->prev->next = waiter->next;
@@ -26,24 +17,19 @@ static void make_own_ring(struct weft_waiter *waiter)
     waiter->rank = WEFT_PEEK(waiter->fiber->rank);
 }
 
-void weft_waitq_add(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
+void weft_waitq_prepare(struct weft_waitq *queue, struct weft_waiter *waiter)
 {
-    struct weft_waiter *first = queue->first;
     make_own_ring(waiter);
-    if (first == NULL) {
-        queue->first = waiter;
-        return;
-    }
-    if (first->next == NULL) {
+    struct weft_waiter *first = queue->first;
+    if (first != NULL && first->next == NULL) {
         make_own_ring(first);
     }
-    splice_before(first, waiter);
-    for (;;) {
-        /* An ISR may wake anyone here. Until it is in place, this waiter just counts as later. */
-        weft_port_pause(key);
-        if (!weft_waiter_is_in_ring(waiter) || queue->first == waiter) {
-            return;
-        }
+}
+
+/* An ISR may wake anyone in a pause. Until it is in place, the waiter just counts as later. */
+void weft_waitq_advance(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
+{
+    for (; weft_waiter_is_in_ring(waiter) && queue->first != waiter; weft_port_pause(key)) {
         struct weft_waiter *ahead = waiter->prev;
         struct weft_waiter *leader = ahead->peer;
         if (ahead->rank > waiter->rank) {
@@ -58,14 +44,14 @@ void weft_waitq_add(struct weft_waitq *queue, weft_key_t key, struct weft_waiter
             return;
         }
         unsplice(waiter);
-        splice_before(leader, waiter);
+        weft_waiter_splice(waiter, leader);
         if (queue->first == leader) {
             queue->first = waiter;
         }
     }
 }
 
-void weft_waitq_remove(struct weft_waitq *queue, struct weft_waiter *waiter)
+WEFT_HOT void take_out(struct weft_waitq *queue, struct weft_waiter *waiter)
 {
     struct weft_waiter *next = waiter->next;
     if (next == NULL || next == waiter) {
@@ -82,5 +68,20 @@ void weft_waitq_remove(struct weft_waitq *queue, struct weft_waiter *waiter)
         heir->leads = waiter->leads;
         heir->peer = peer;
         peer->peer = heir;
+    }
+}
+
+void weft_waitq_remove(struct weft_waitq *queue, struct weft_waiter *waiter)
+{
+    take_out(queue, waiter);
+}
+
+void weft_waitq_requeue(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
+{
+    weft_port_pause(key);
+    if (weft_waiter_is_in_ring(waiter)) {
+        take_out(queue, waiter);
+        make_own_ring(waiter);
+        weft_waitq_add(queue, key, waiter);
     }
 }

@@ -12,11 +12,37 @@ WEFT_INLINE void weft_waitq_init(struct weft_waitq *queue, uint8_t kind)
     queue->kind = kind;
 }
 
-/* Adds a waiter whose fiber and queue are set, always as part of a ring. It pauses only once the
- * waiter can be woken. */
-void weft_waitq_add(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter);
+WEFT_INLINE void weft_waiter_splice(struct weft_waiter *waiter, struct weft_waiter *before)
+{
+    struct weft_waiter *prev = before->prev;
+    waiter->next = before;
+    waiter->prev = prev;
+    prev->next = waiter;
+    before->prev = waiter;
+}
+
+/* Readies a waiter, whose fiber is set, and the queue for each other. A pause may follow. */
+void weft_waitq_prepare(struct weft_waitq *queue, struct weft_waiter *waiter);
+
+/* Moves the last waiter forward to the place of its rank. */
+void weft_waitq_advance(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter);
+
+/* Adds a prepared waiter, always as part of a ring. It pauses only once the waiter can be woken. */
+WEFT_HOT void weft_waitq_add(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
+{
+    if (queue->first == NULL) {
+        queue->first = waiter;
+        return;
+    }
+    weft_waiter_splice(waiter, queue->first);
+    weft_port_pause(key);
+    weft_waitq_advance(queue, key, waiter);
+}
 
 void weft_waitq_remove(struct weft_waitq *queue, struct weft_waiter *waiter);
+
+/* Moves a waiter that is in a ring behind the others of its fiber's rank. It pauses. */
+void weft_waitq_requeue(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter);
 
 /* Whether a waiter is in a ring, and so has neither won nor been dropped. */
 WEFT_INLINE bool weft_waiter_is_in_ring(const struct weft_waiter *waiter)

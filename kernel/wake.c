@@ -1,25 +1,29 @@
 /* The waker's side of the blocking primitive. */
 #include "wait.h"
 
-bool weft_waitq_pick(struct weft_waitq *queue, struct weft_waiter *waiter)
+bool weft_waitq_dismiss(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter,
+                        struct weft_fiber *claimed)
 {
-    weft_waitq_remove(queue, waiter);
-    bool won = weft_waiter_claim(waiter, waiter->fiber);
-    if (!won) {
-        waiter->fiber = NULL;
+    weft_port_pause(key);
+    if (waiter->fiber != NULL) {
+        weft_waitq_remove(queue, waiter);
     }
-    return won;
+    waiter->fiber = claimed;
+    weft_port_pause(key);
+    return claimed != NULL;
+}
+
+bool weft_waitq_pick(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
+{
+    return weft_waitq_dismiss(queue, key, waiter, weft_waiter_claim(waiter));
 }
 
 struct weft_waiter *weft_waitq_claim(struct weft_waitq *queue, weft_key_t key)
 {
-    for (;;) {
-        struct weft_waiter *waiter = queue->first;
-        if (waiter == NULL || weft_waitq_pick(queue, waiter)) {
-            return waiter;
-        }
-        weft_port_pause(key);
+    struct weft_waiter *waiter;
+    while ((waiter = queue->first) != NULL && !weft_waitq_pick(queue, key, waiter)) {
     }
+    return waiter;
 }
 
 void weft_post(struct weft_fiber *fiber)
@@ -58,9 +62,7 @@ void weft_waitq_wake_all(struct weft_waitq *queue, weft_key_t key, int result)
     struct weft_fiber *claimed = NULL;
     struct weft_waiter *waiter;
     while ((waiter = weft_waitq_claim(queue, key)) != NULL) {
-        weft_port_pause(key);
         weft_chain_append(&claimed, waiter->fiber);
-        weft_port_pause(key);
     }
     weft_wake_chain(key, claimed, result);
 }

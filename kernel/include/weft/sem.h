@@ -40,6 +40,7 @@ int weft_sem_give_many(weft_sem_t *sem, uint32_t count);
 uint32_t weft_sem_count(weft_sem_t *sem);
 
 int weft_sem_give_locked_(weft_sem_t *sem, weft_key_t key, uint32_t count);
+int weft_sem_take_any_(weft_sem_t *sem, uint64_t deadline);
 
 /* Anywhere. -EOVERFLOW at the maximum. */
 WEFT_INLINE int weft_sem_give(weft_sem_t *sem)
@@ -72,10 +73,18 @@ WEFT_HOT int weft_sem_take(weft_sem_t *sem, weft_deadline_t deadline)
     if (WEFT_CHECKS && WEFT_UNLIKELY(sem == NULL)) {
         return -EINVAL;
     }
+    if (!WEFT_QUICK) {
+        return weft_sem_take_any_(sem, deadline.private_);
+    }
     struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
     weft_key_t key = weft_lock_by(vcpu, &sem->queue_.lock, true);
     if (sem->level_ == sem->floor_ || weft_deadline_misplaced_on(vcpu, deadline)) {
-        return weft_wait_on(vcpu, &sem->queue_, key, deadline, NULL);
+        int result;
+        if (weft_wait_quickly(vcpu, &sem->queue_, key, deadline, NULL, &result)) {
+            return result;
+        }
+        weft_port_unlock(key);
+        return weft_sem_take_any_(sem, deadline.private_);
     }
     sem->level_--;
     weft_port_unlock(key);

@@ -107,9 +107,11 @@ WEFT_INLINE int weft_chan_recv_quickly(struct weft_vcpu_head *vcpu, struct weft_
     if (WEFT_LIKELY(chan->open_size_ == size) && WEFT_LIKELY(first == NULL)) {
         if (WEFT_UNLIKELY(used == 0)) {
             chan->queue_.kind = WEFT_WAIT_RECV;
-            return weft_wait_on(vcpu, &chan->queue_, key, deadline, item);
-        }
-        if (weft_chan_is_aligned(chan->read_at_, size)) {
+            int result;
+            if (weft_wait_quickly(vcpu, &chan->queue_, key, deadline, item, &result)) {
+                return result;
+            }
+        } else if (weft_chan_is_aligned(chan->read_at_, size)) {
             __builtin_memcpy(item, weft_chan_as_aligned(weft_chan_pop(chan, size), size), size);
             weft_port_unlock(key);
             return 0;

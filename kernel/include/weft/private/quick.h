@@ -164,7 +164,7 @@ WEFT_INLINE void weft_quick_wake(weft_ringed_t claim)
 
 #define weft_port_quick_switch(vcpu, from, to) ((void)(vcpu), weft_switch_to(from, to))
 #define weft_quick_yield() weft_yield_with_care(1)
-#define weft_quick_enlist(vcpu, queue, key, waiter, out) ((void)(waiter), false)
+#define weft_quick_enlist(vcpu, queue, key, waiter, out) ((void)(queue), (void)(waiter), false)
 #define weft_quick_claim(vcpu, queue, first, claim) ((void)(first), false)
 #define weft_quick_wake(claim) ((void)(claim))
 
