@@ -1,4 +1,5 @@
-/* Parks fibers in known places for gdb_test.py, and calls checkpoint. */
+/* Parks fibers in known places for gdb_test.py, and calls checkpoint. With an argument, it crashes
+ * there. */
 #include <board.h>
 #include <weft.h>
 
@@ -10,10 +11,14 @@ static weft_sem_t gate;
 static weft_mutex_t guard;
 static weft_events_t flags;
 static volatile int sink;
+static bool crashes;
 
 static FRAME void checkpoint(void)
 {
     sink++;
+    if (crashes) {
+        __builtin_trap();
+    }
 }
 
 static FRAME void in_interrupt(void)
@@ -93,7 +98,9 @@ static void *direct(void *unused)
     return unused;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    (void)argv;
+    crashes = argc > 1;
     return weft_run(direct, NULL, &(weft_options_t){.name = "director", .pool = &stacks}) != 0;
 }

@@ -4,6 +4,7 @@ import faulthandler
 import glob
 import re
 import resource
+import subprocess
 import tempfile
 
 import gdb
@@ -94,9 +95,6 @@ def check_core(path):
 
 
 def check_host(directory):
-    run(f"set cwd {directory}")
-    limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
-    resource.setrlimit(resource.RLIMIT_CORE, (limit, limit))
     run("run")
     check_checkpoint()
     run(f"weft gcore {directory}/saved")
@@ -106,12 +104,13 @@ def check_host(directory):
     expect("print $_exitcode", "= 0$")
     check_core(f"{directory}/saved")
 
+    limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
     with open("/proc/sys/kernel/core_pattern", encoding="utf-8") as pattern:
         if limit != resource.RLIM_INFINITY or pattern.read().strip() != "core":
             print("skip a core file from the kernel: this system puts it elsewhere")
             return
-    run("run")
-    run("signal SIGABRT")
+    resource.setrlimit(resource.RLIMIT_CORE, (limit, limit))
+    subprocess.run([gdb.current_progspace().filename, "crash"], cwd=directory, check=False)
     check_core(*glob.glob(f"{directory}/core*"))
 
 
