@@ -7,7 +7,7 @@ scratch=$(dirname "$exceptions")
 ulimit -c 0
 
 silent "$exceptions"
-reports 'terminate called' "$exceptions" escape
+reports 'terminate called' "$exceptions" escape 2>/dev/null
 
 # A program is marked for shadow stacks only if each of its objects is.
 is_marked() {
