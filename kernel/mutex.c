@@ -61,7 +61,7 @@ int weft_mutex_lock_until(weft_mutex_t *mutex, weft_deadline_t deadline)
     if (self == NULL) {
         return -EPERM;
     }
-    if (WEFT_CHECKS && mutex == NULL) {
+    if (mutex == NULL) {
         return -EINVAL;
     }
     weft_key_t key = weft_port_lock(&mutex->queue_.lock);

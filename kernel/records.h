@@ -71,8 +71,8 @@ struct weft_vcpu {
         };
         uint16_t alarm_and_probe; /* so that one store answers both */
     };
-    size_t live;                /* lock */
-    uintptr_t id;               /* lock; 0 once it takes no more fibers */
+    size_t live;  /* lock */
+    uintptr_t id; /* lock; 0 once it takes no more fibers */
 #if WEFT_REGISTRY
     struct weft_block *blocks; /* lock; one whose fiber.self is NULL is the bookmark of a walk */
 #endif

@@ -3,6 +3,10 @@
 CHECKS_TO_RUN += check-figures check-bench
 PACKAGES += python3 qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi
 
+# So that the peers' workloads can be linted.
+PACKAGES += libboost-fiber-dev libst-dev
+LINT_FLAGS += -iquote tests/bench
+
 figures = @$(call need,python3,python3); \
     MAKE='$(MAKE_COMMAND)' BUILD=$(BUILD)/figures python3 -B tools/figures.py
 

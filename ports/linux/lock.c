@@ -17,8 +17,8 @@
 #define SPINS_BEFORE_YIELD 12U
 #define YIELDS_BEFORE_SLEEP 64U
 
-/* Whoever finds an object in use stays away at first for long enough that the holder can do a run of
- * operations on its cache lines, in place of passing them back and forth for each. */
+/* Whoever finds an object in use stays away at first for long enough that the holder can do a run
+ * of operations on its cache lines, in place of passing them back and forth for each. */
 #define OBJECT_FIRST_ATTEMPT 8U
 
 bool weft_lock_can_bias;

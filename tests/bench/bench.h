@@ -26,7 +26,8 @@ struct bench {
  * returns BENCH_ABSENT. On a host each run has a process of its own. */
 #define BENCH_ENTRY(id, row, who, unit, run, size, in_fiber)                                       \
     static const struct bench entry_##id = {row, who, unit, run, size, in_fiber};                  \
-    __attribute__((used, section("bench_list"))) BENCH_IN_ORDER static const struct bench *const link_##id = &entry_##id
+    __attribute__((used, section("bench_list")))                                                   \
+    BENCH_IN_ORDER static const struct bench *const link_##id = &entry_##id
 #define BENCH(row, run, size) BENCH_ENTRY(row, #row, "weft", NULL, run, size, true)
 #define BENCH_PLAIN(row, who, unit, run, size)                                                     \
     BENCH_ENTRY(row##_##run, #row, who, unit, run, size, false)

@@ -37,6 +37,7 @@ static weft_deadline_t distant(void)
 
 static size_t rounds_for(size_t size)
 {
+    BENCH_CHECK(size != 0);
     return bench_repeats / 10 / size + 1;
 }
 
@@ -287,7 +288,8 @@ static void *contend_for_block(void *unused)
 {
     (void)unused;
     void *block;
-    while (weft_sem_take(&sem, WEFT_FOREVER) == 0 && weft_pool_alloc(&pool, &block, distant()) == 0) {
+    while (weft_sem_take(&sem, WEFT_FOREVER) == 0 &&
+           weft_pool_alloc(&pool, &block, distant()) == 0) {
         served += weft_pool_free(&pool, block) == 0;
     }
     return NULL;
@@ -405,7 +407,8 @@ static double time_timers(size_t size, bool fire)
     bench_begin();
     for (size_t round = 0; round < rounds; round++) {
         for (size_t i = 0; i < size; i++) {
-            uint64_t us = fire ? 1 + bench_random((uint32_t)size / 16) : LONG_US + bench_random(LONG_US);
+            uint64_t us =
+                fire ? 1 + bench_random((uint32_t)size / 16) : LONG_US + bench_random(LONG_US);
             BENCH_CHECK(weft_timer_reset(&timers[i], us) == 0);
         }
         while (fire && served < (round + 1) * size) {

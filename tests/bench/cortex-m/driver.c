@@ -126,6 +126,7 @@ int main(void)
         counting_vectors[i] =
             i < FIRST_COUNTED ? BOARD_WORD(tally.vectors + 4 * i) : (uintptr_t)count_entry;
     }
-    weft_options_t options = {.name = "bench", .stack = main_stack, .stack_size = sizeof main_stack};
+    weft_options_t options = {
+        .name = "bench", .stack = main_stack, .stack_size = sizeof main_stack};
     return weft_run(run_rows, pattern, &options);
 }

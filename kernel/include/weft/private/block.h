@@ -17,7 +17,7 @@ WEFT_INLINE bool weft_wait_quickly(struct weft_vcpu_head *vcpu, struct weft_wait
 {
     struct weft_waiter waiter;
     weft_ringed_t self = WEFT_ZERO;
-    if (!__builtin_constant_p(data == NULL) || data != NULL) {
+    if (__builtin_constant_p(data == NULL) == 0 || data != NULL) {
         waiter.data = data;
     }
     if (WEFT_QUICK && deadline.private_ == 0) {

@@ -51,8 +51,7 @@ WEFT_INLINE size_t weft_chan_quick_size(size_t object_size)
 WEFT_INLINE bool weft_chan_is_quick(struct weft_vcpu_head *vcpu, const struct weft_chan *chan,
                                     size_t size, weft_deadline_t deadline)
 {
-    return WEFT_FOR_SPEED && size != 0 &&
-           (!WEFT_CHECKS || WEFT_LIKELY(chan != NULL)) &&
+    return WEFT_FOR_SPEED && size != 0 && (!WEFT_CHECKS || WEFT_LIKELY(chan != NULL)) &&
            !weft_deadline_misplaced_on(vcpu, deadline);
 }
 

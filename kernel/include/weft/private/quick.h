@@ -1,5 +1,5 @@
 /* Private: the usual yield, wait and wake, inline. Each step tests for its case, and otherwise does
- * nothing and leaves the work to the library. A port opts in by having a port_quick.h. */
+ * nothing and leaves the work to the library. The port's share is in port_quick.h. */
 #ifndef WEFT_PRIVATE_QUICK_H
 #define WEFT_PRIVATE_QUICK_H
 
@@ -23,7 +23,7 @@ int weft_quick_leave_until(struct weft_fiber *self, uint64_t deadline);
 WEFT_END_C
 
 /* Statistics and tracing have to see every switch and wake. */
-#if WEFT_FOR_SPEED && !WEFT_INSIGHT && __has_include(<weft/private/port_quick.h>)
+#if WEFT_FOR_SPEED && !WEFT_INSIGHT
 #define WEFT_QUICK 1
 #include <weft/private/port_quick.h>
 #else
