@@ -86,6 +86,15 @@ static bool can_receive(struct weft_waitq *queue, void *unused)
     return needs_no_partner(WEFT_CONTAINER(queue, weft_chan_t, queue_), false);
 }
 
+/* Opens the inline paths to a buffer that they can use. */
+static WEFT_NOINLINE void prove_alignment(weft_chan_t *chan, weft_key_t key)
+{
+    if ((uintptr_t)chan->buffer_ % WEFT_CHAN_ALIGN(chan->item_size_) == 0) {
+        chan->open_size_ = chan->item_size_;
+    }
+    weft_port_pause(key);
+}
+
 /* A send or a receive, as `kind` says. */
 WEFT_HOT int transfer(weft_chan_t *chan, void *item, uint64_t deadline, uint8_t kind)
 {
@@ -98,6 +107,9 @@ WEFT_HOT int transfer(weft_chan_t *chan, void *item, uint64_t deadline, uint8_t 
     bool sending = kind == WEFT_WAIT_SEND;
     size_t size = chan->item_size_;
     weft_key_t key = weft_port_lock(&chan->queue_.lock);
+    if (WEFT_FOR_SPEED && WEFT_UNLIKELY(chan->open_size_ == WEFT_CHAN_UNPROVEN)) {
+        prove_alignment(chan, key);
+    }
     while (!use_buffer(chan, key, item, kind)) {
         struct weft_waiter *partner = chan->queue_.first;
         if (is_closed(chan)) {

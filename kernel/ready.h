@@ -4,6 +4,16 @@
 
 #include "port.h"
 
+WEFT_INLINE uint32_t weft_rank_bit(const struct weft_fiber *fiber)
+{
+    return 2U << fiber->rank;
+}
+
+WEFT_INLINE bool weft_ready_is_empty(const struct weft_vcpu *vcpu)
+{
+    return vcpu->ranks == WEFT_IDLE_ONLY;
+}
+
 /* Appends `fiber` to its ring. Returns whether it outranks the running fiber, which it cannot
  * if the queue was empty: the next context is then still to be chosen. */
 WEFT_INLINE bool weft_ready_link(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
@@ -16,29 +26,23 @@ WEFT_INLINE bool weft_ready_link(struct weft_vcpu *vcpu, struct weft_fiber *fibe
     fiber->next = fiber;
     fiber->prev = fiber;
     *fiber->ring = fiber;
-    uint32_t bit = 1U << fiber->rank;
+    uint32_t bit = weft_rank_bit(fiber);
     uint32_t others = vcpu->ranks;
     vcpu->ranks = others | bit;
-    return others != 0 && bit > others;
+    return others != WEFT_IDLE_ONLY && bit > others;
 }
 
 /* Takes out a fiber that is alone in its ring. */
 WEFT_INLINE void weft_ready_unlink_lone(struct weft_vcpu *vcpu, const struct weft_fiber *fiber)
 {
     *fiber->ring = NULL;
-    vcpu->ranks ^= 1U << fiber->rank;
-}
-
-/* The fiber to run next, given that one is ready. */
-WEFT_INLINE struct weft_fiber *weft_ready_first_fiber(const struct weft_vcpu *vcpu)
-{
-    return vcpu->ready[31 - __builtin_clz(vcpu->ranks)];
+    vcpu->ranks ^= weft_rank_bit(fiber);
 }
 
 /* The context to run next: the idle one if no fiber is ready. */
 WEFT_INLINE struct weft_fiber *weft_ready_first(const struct weft_vcpu *vcpu)
 {
-    return vcpu->ranks != 0 ? weft_ready_first_fiber(vcpu) : vcpu->idle;
+    return vcpu->contexts[31 - __builtin_clz(vcpu->ranks)];
 }
 
 void weft_ready_add_compact(struct weft_vcpu *vcpu, struct weft_fiber *fiber);
@@ -55,9 +59,9 @@ WEFT_INLINE void weft_ready_add(struct weft_vcpu *vcpu, struct weft_fiber *fiber
 /* Takes a fiber out of any place in its ring. */
 void weft_ready_remove(struct weft_vcpu *vcpu, struct weft_fiber *fiber);
 
-WEFT_INLINE void weft_ready_set_rank(struct weft_vcpu *vcpu, struct weft_fiber *fiber, uint8_t rank)
+WEFT_INLINE void weft_ready_set_rank(struct weft_vcpu *vcpu, struct weft_fiber *fiber, unsigned rank)
 {
-    WEFT_PUBLISH(fiber->rank, rank); /* other vCPUs read it to order the waiters of an object */
+    WEFT_PUBLISH(fiber->rank, (uint8_t)rank); /* other vCPUs order an object's waiters by it */
     fiber->ring = &vcpu->ready[rank];
 }
 

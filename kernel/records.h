@@ -9,6 +9,8 @@
 
 #define WEFT_RANKS (WEFT_PRIORITY_MAX - WEFT_PRIORITY_MIN + 1)
 
+#define WEFT_IDLE_ONLY 1U
+
 #define WEFT_PENDING_SHUTDOWN 0x80000000U
 
 #define WEFT_STATUS_RANK 0x07U
@@ -55,10 +57,15 @@ struct weft_errand {
 struct weft_vcpu {
     struct weft_vcpu_head head;
     struct weft_fiber *standby; /* lock; the tail of a ring of fibers woken from outside */
-    /* A ring of ready fibers for each rank. The running fiber stays at the head of its own. */
-    struct weft_fiber *ready[WEFT_RANKS];
-    uint32_t ranks; /* a bit for each ring that has a fiber */
-    struct weft_fiber *idle;
+    union {
+        struct {
+            struct weft_fiber *idle;
+            /* A ring for each rank. The running fiber stays at the head of its own. */
+            struct weft_fiber *ready[WEFT_RANKS];
+        };
+        struct weft_fiber *contexts[1 + WEFT_RANKS]; /* so that picking one needs no branch */
+    };
+    uint32_t ranks; /* a bit for each of those that is there, so WEFT_IDLE_ONLY or more */
     struct weft_errand errand; /* run and resume are NULL when there is none */
     struct weft_timeout *timeouts;
     uint64_t armed; /* the deadline last given to the port; never later than the first timeout */

@@ -46,7 +46,7 @@ WEFT_INLINE void give_back_stack(struct weft_fiber *fiber)
 }
 
 WEFT_INLINE void start(struct weft_vcpu *vcpu, struct weft_fiber *fiber,
-                       const weft_options_t *options, uint8_t rank)
+                       const weft_options_t *options, unsigned rank)
 {
     fiber->wait = NULL;
     fiber->result = 0;
@@ -83,7 +83,7 @@ WEFT_HOT int create(struct weft_fiber **out, weft_entry_t entry, void *arg,
     if (options == NULL) {
         options = &defaults;
     }
-    uint8_t rank = (uint8_t)(options->priority - WEFT_PRIORITY_MIN);
+    unsigned rank = (unsigned)(options->priority - WEFT_PRIORITY_MIN);
     if (WEFT_UNLIKELY(entry == NULL || rank >= WEFT_RANKS)) {
         return -EINVAL;
     }

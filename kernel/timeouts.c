@@ -42,6 +42,7 @@ void weft_timeouts_add_compact(struct weft_vcpu *vcpu, struct weft_timeout *time
 void weft_timeouts_remove_compact(struct weft_timeout *timeout)
 {
     weft_timeouts_remove(timeout);
+    timeout->link = NULL;
 }
 
 void weft_timeouts_expire(struct weft_vcpu *vcpu)

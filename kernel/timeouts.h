@@ -61,7 +61,6 @@ WEFT_HOT void weft_timeouts_remove(struct weft_timeout *timeout)
     struct weft_timeout **link = timeout->link;
     struct weft_timeout *child = timeout->child;
     struct weft_timeout *sibling = timeout->sibling;
-    timeout->link = NULL;
     *link = sibling;
     if (child != NULL) {
         weft_timeout_push(link, child->sibling != NULL ? weft_timeouts_meld_all(child) : child);
@@ -70,7 +69,7 @@ WEFT_HOT void weft_timeouts_remove(struct weft_timeout *timeout)
     }
 }
 
-/* The same two out of line, for all but the hottest path. */
+/* The same two out of line, for all but the hottest path. This removal also clears `link`. */
 void weft_timeouts_add_compact(struct weft_vcpu *vcpu, struct weft_timeout *timeout);
 void weft_timeouts_remove_compact(struct weft_timeout *timeout);
 

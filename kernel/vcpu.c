@@ -101,6 +101,7 @@ int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
     }
     struct weft_vcpu *vcpu = weft_port_vcpu();
     vcpu->idle = &idle.fiber;
+    vcpu->ranks = WEFT_IDLE_ONLY;
     vcpu->armed = UINT64_MAX;
     weft_key_t key = weft_port_lock_vcpu_inner(vcpu);
     vcpu->id = weft_port_new_id(vcpu);

@@ -106,15 +106,18 @@ WEFT_INLINE int suspend_until(struct weft_vcpu *vcpu, struct weft_fiber *self, u
         weft_timeouts_add_compact(vcpu, &timeout);
     }
     weft_fiber_note_timeout(self, &timeout);
-    int result = queued ? weft_quick_leave(&vcpu->head, weft_with_ring(self))
-                        : weft_vcpu_reschedule(vcpu, self);
+    if (queued) {
+        weft_quick_leave(&vcpu->head, weft_with_ring(self));
+    } else {
+        weft_vcpu_reschedule(vcpu, self);
+    }
     weft_fiber_note_timeout(self, NULL);
     if (queued && WEFT_LIKELY(timeout.link != NULL)) {
         weft_timeouts_remove(&timeout);
     } else if (timeout.link != NULL) {
         weft_timeouts_remove_compact(&timeout);
     }
-    return result;
+    return WEFT_PEEK(self->result);
 }
 
 int weft_quick_leave_until(struct weft_fiber *self, uint64_t deadline)

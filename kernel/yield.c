@@ -27,7 +27,7 @@ void weft_yield_with_care(uint32_t may_be_hindered)
         weft_vcpu_serve(vcpu);
     }
     go_to_the_back(self);
-    weft_switch(vcpu, self, weft_ready_first_fiber(vcpu));
+    weft_switch(vcpu, self, weft_ready_first(vcpu));
 }
 
 void weft_yield_to_ready(struct weft_vcpu *vcpu, struct weft_fiber *self, struct weft_fiber *next)
@@ -36,7 +36,7 @@ void weft_yield_to_ready(struct weft_vcpu *vcpu, struct weft_fiber *self, struct
     weft_ready_remove(vcpu, next);
     weft_ready_add(vcpu, next);
     *next->ring = next;
-    if (vcpu->ranks >> next->rank > 1) {
+    if (vcpu->ranks >= 2 * weft_rank_bit(next)) {
         weft_vcpu_stir(vcpu);
     }
     weft_switch(vcpu, self, next);

@@ -15,10 +15,9 @@ static struct {
 uint64_t weft_clock_now(void)
 {
     weft_key_t key = weft_port_lock(NULL);
-    uint32_t elapsed = BOARD_COUNTER - epoch.ticks;
-    uint64_t us = epoch.us;
+    uint64_t us = epoch.us + (BOARD_COUNTER - epoch.ticks) / BOARD_TICKS_PER_US;
     weft_port_unlock(key);
-    return us + elapsed / BOARD_TICKS_PER_US;
+    return us;
 }
 
 static void move_epoch(void)

@@ -1,5 +1,6 @@
 /* What a vCPU does with nothing to run: it sleeps in epoll until a kick, an event of one of
  * its descriptors, or its first deadline. */
+#include "ready.h"
 #include "system.h"
 #include "timeouts.h"
 
@@ -140,7 +141,7 @@ static bool poll_for_posts(struct weft_vcpu *vcpu, uint64_t deadline)
         }
         if (now - start > POLL_ALONE_US) {
             poll_descriptors(weft_linux_vcpu_of(vcpu));
-            if (vcpu->ranks != 0) {
+            if (!weft_ready_is_empty(vcpu)) {
                 return true;
             }
             sched_yield();
@@ -210,7 +211,7 @@ int weft_port_idle(struct weft_vcpu *vcpu)
     if (hooks != NULL) {
         hooks->before_idle();
     }
-    if (vcpu->ranks == 0) {
+    if (weft_ready_is_empty(vcpu)) {
         idle(self);
     }
     if (hooks != NULL) {

@@ -168,7 +168,7 @@ bool weft_steal_should_share(const struct weft_worker *worker)
 {
     return __atomic_load_n(&anyone_is_stealable, __ATOMIC_RELAXED) &&
            __atomic_load_n(&worker->scheduler->hungry, __ATOMIC_RELAXED) != 0 &&
-           weft_port_vcpu()->ranks != 0;
+           !weft_ready_is_empty(weft_port_vcpu());
 }
 
 /* Finds stealable fibers among the ready ones, but no more than half of all that are ready. */

@@ -70,13 +70,12 @@ int weft_port_idle(struct weft_vcpu *vcpu)
     return -EDEADLK;
 }
 
-/* Sends the exit through the idle context. A checker needs the fiber to be off its stack when that
- * is freed, and a seed should mean the same under Valgrind as without. Only a build that tests the
- * kernel itself leaves it the short cut of Cortex-M. */
+/* Sends the exit through the idle context, as a checker does, so that a seed means the same under
+ * Valgrind as without. Only a build that tests the kernel itself keeps the short cuts. */
 void weft_sim_on_exit(const struct weft_fiber *fiber)
 {
     (void)fiber;
-    if (!WEFT_SIM_STEPS_ALL || WEFT_SANITIZED || weft_memory_is_checked()) {
+    if (!WEFT_SIM_STEPS_ALL) {
         weft_vcpu_stir(&weft_the_vcpu);
     }
 }

@@ -55,9 +55,14 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
     }
 }
 
+/* A checker needs the fiber to be off its stack when that is freed. The stir sends the exit through
+ * the idle context. */
 WEFT_INLINE void weft_port_context_exit(struct weft_fiber *fiber)
 {
     WEFT_HOST_TAP(exit, fiber);
+    if (WEFT_SANITIZED || weft_memory_is_checked()) {
+        weft_vcpu_stir(weft_port_vcpu());
+    }
     if (WEFT_SANITIZED) {
         weft_sanitized_exit();
     }

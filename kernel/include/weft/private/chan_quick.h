@@ -10,10 +10,16 @@ WEFT_BEGIN_C
 
 #define WEFT_CHAN_QUICK_BYTES 64U
 
+/* Where alignment matters, whole words move several to an instruction. */
+#define WEFT_CHAN_ALIGN(size) (sizeof(void *) == 4 && (size) % 4 == 0 ? 4U : 1U)
+
+/* A static initialiser cannot tell whether the buffer is so aligned. The first transfer does. */
+#define WEFT_CHAN_UNPROVEN SIZE_MAX
+
 struct weft_chan {
     struct weft_waitq queue_; /* senders or receivers, never both; its kind says which */
     size_t used_;             /* in bytes */
-    size_t open_size_;        /* item_size_ until it is closed, and then 0 */
+    size_t open_size_;        /* item_size_ or WEFT_CHAN_UNPROVEN until it is closed, and then 0 */
     size_t size_;
     char *write_at_;
     char *end_;
@@ -55,14 +61,6 @@ WEFT_INLINE bool weft_chan_is_quick(struct weft_vcpu_head *vcpu, const struct we
            !weft_deadline_misplaced_on(vcpu, deadline);
 }
 
-/* Where alignment matters, whole words move several to an instruction. */
-#define WEFT_CHAN_ALIGN(size) (sizeof(void *) == 4 && (size) % 4 == 0 ? 4U : 1U)
-
-WEFT_INLINE bool weft_chan_is_aligned(const char *slot, size_t size)
-{
-    return WEFT_LIKELY((uintptr_t)slot % WEFT_CHAN_ALIGN(size) == 0);
-}
-
 WEFT_INLINE void *weft_chan_as_aligned(char *slot, size_t size)
 {
     return WEFT_CHAN_ALIGN(size) == 4 ? __builtin_assume_aligned(slot, 4) : slot;
@@ -79,7 +77,7 @@ WEFT_INLINE int weft_chan_send_quickly(struct weft_vcpu_head *vcpu, struct weft_
     weft_ringed_t receiver = WEFT_ZERO;
     if (WEFT_LIKELY(open_size == size)) {
         if (WEFT_LIKELY(first == NULL)) {
-            if (WEFT_LIKELY(used != capacity) && weft_chan_is_aligned(chan->write_at_, size)) {
+            if (WEFT_LIKELY(used != capacity)) {
                 __builtin_memcpy(weft_chan_as_aligned(weft_chan_push(chan, size), size), item,
                                  size);
                 weft_port_unlock(key);
@@ -110,7 +108,7 @@ WEFT_INLINE int weft_chan_recv_quickly(struct weft_vcpu_head *vcpu, struct weft_
             if (weft_wait_quickly(vcpu, &chan->queue_, key, deadline, item, &result)) {
                 return result;
             }
-        } else if (weft_chan_is_aligned(chan->read_at_, size)) {
+        } else {
             __builtin_memcpy(item, weft_chan_as_aligned(weft_chan_pop(chan, size), size), size);
             weft_port_unlock(key);
             return 0;
