@@ -19,7 +19,7 @@ WEFT_INLINE struct weft_fiber *weft_fiber_place(char *top)
     if (weft_local_destroy_all != NULL) {
         block -= WEFT_PORT_LOCAL_KEYS * sizeof(void *);
     }
-    block -= (uintptr_t)block % WEFT_PORT_BLOCK_ALIGN;
+    block -= ((uintptr_t)block + WEFT_PORT_BLOCK_SKEW) % WEFT_PORT_BLOCK_ALIGN;
     return &((struct weft_block *)(void *)block)->fiber;
 }
 

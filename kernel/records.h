@@ -28,6 +28,11 @@
 #define WEFT_REGISTRY (WEFT_CHECKS || WEFT_INSIGHT || WEFT_PORT_MANY_VCPUS)
 #endif
 
+/* The offset in a block that lies on a multiple of WEFT_PORT_BLOCK_ALIGN. */
+#ifndef WEFT_PORT_BLOCK_SKEW
+#define WEFT_PORT_BLOCK_SKEW 0U
+#endif
+
 #define WEFT_CONTAINER(pointer, type, member)                                                      \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

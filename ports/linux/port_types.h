@@ -14,6 +14,9 @@ typedef struct {
     void *sp;
 } weft_port_fiber_t;
 
+/* One cache line then holds all that a switch, a wait and a wake use. */
+#define WEFT_PORT_BLOCK_SKEW offsetof(weft_port_fiber_t, vcpu)
+
 _Static_assert(sizeof(weft_port_fiber_t) == offsetof(weft_port_fiber_t, vcpu) + 2 * sizeof(void *),
                "port_quick.h and the switch find vcpu and sp right below the control block");
 

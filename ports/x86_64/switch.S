@@ -25,13 +25,19 @@
     save %r15
     .endm
 
-    .macro restore_all
+    /* Both stacks hold the same frame, so the unwind rules stay true across the change. A ret would
+     * be predicted to go back to the fiber that is leaving. */
+    .macro resume
     restore %r15
     restore %r14
     restore %r13
     restore %r12
     restore %rbx
     restore %rbp
+    popq %rcx
+    .cfi_adjust_cfa_offset -8
+    .cfi_register %rip, %rcx
+    jmp *%rcx
     .endm
 
     .text
@@ -47,44 +53,35 @@ weft_x86_64_switch:
     movq %rsp, (%rdi)
     /* Only now, so that an overflow in the pushes is laid to the fiber that made them. */
     movq %r8, (%rcx)
-    /* Both stacks hold the same frame, so the unwind rules stay true. */
     movq %rsi, %rsp
     movl %edx, %eax
-    restore_all
-    /* A ret would be predicted to go back to the fiber that is leaving. */
-    popq %rcx
-    .cfi_adjust_cfa_offset -8
-    .cfi_register %rip, %rcx
-    jmp *%rcx
+    resume
     .cfi_endproc
     .size weft_x86_64_switch, . - weft_x86_64_switch
 
-/* The same switch for a call site that makes the last jump itself; see port_quick.h. It takes
- * rdi = from, rsi = to and rdx = &current, and returns to the site with the target in rcx. To an
- * unwinder, it is called by the site's caller. */
+/* The copies that ports/linux's port_quick.h picks from. Each takes rdi = from, rsi = to and
+ * rdx = &current. */
 #define FIBER_SP -8
 #define FIBER_RESULT 40
-    .globl weft_x86_64_swap
-    .protected weft_x86_64_swap
-    .type weft_x86_64_swap, @function
+    .section .text.weft_x86_64_switches, "ax", @progbits
+    .globl weft_x86_64_switches
+    .type weft_x86_64_switches, @function
     .p2align 6
-weft_x86_64_swap:
+weft_x86_64_switches:
+    .rept 64
     .cfi_startproc
-    .cfi_adjust_cfa_offset 8
-    popq %r8
-    .cfi_adjust_cfa_offset -8
     save_all
     movq %rsp, FIBER_SP(%rdi)
     movq %rsi, (%rdx)
     movq FIBER_SP(%rsi), %rsp
     movl FIBER_RESULT(%rsi), %eax
-    restore_all
-    movq (%rsp), %rcx
-    .cfi_register %rip, %rcx
-    movq %r8, (%rsp)
-    ret
+    resume
     .cfi_endproc
-    .size weft_x86_64_swap, . - weft_x86_64_swap
+    .p2align 6
+    .endr
+    .size weft_x86_64_switches, . - weft_x86_64_switches
+
+    .text
 
 /* The outermost frame of a fiber: weft_exit(r12(r13)). It is entered one byte in, because an
  * unwinder looks up the instruction before a return address. */

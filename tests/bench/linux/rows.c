@@ -3,6 +3,7 @@
 #include "shapes.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdlib.h>
 
@@ -157,6 +158,38 @@ static double xvcpu_pingpong(size_t trips)
     return cost;
 }
 
+static _Alignas(128) size_t line;
+
+static void bounce_line(size_t first, size_t trips)
+{
+    for (size_t turn = first; turn < 2 * trips; turn += 2) {
+        while (__atomic_load_n(&line, __ATOMIC_ACQUIRE) != turn) {
+        }
+        __atomic_store_n(&line, turn + 1, __ATOMIC_RELEASE);
+    }
+}
+
+static void *answer_line(void *trips)
+{
+    bounce_line(1, (size_t)trips);
+    return NULL;
+}
+
+/* The floor for any exchange between two cores. A host may move them nearer or further apart. */
+static double line_pingpong(size_t trips)
+{
+    cpu_set_t cores;
+    pthread_t thread;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2) {
+        return BENCH_ABSENT;
+    }
+    BENCH_CHECK(pthread_create(&thread, NULL, answer_line, (void *)trips) == 0);
+    bench_begin();
+    bounce_line(0, trips);
+    BENCH_CHECK(pthread_join(thread, NULL) == 0 && line == 2 * trips);
+    return bench_end(trips);
+}
+
 static void sleep_briefly(void)
 {
     BENCH_CHECK(weft_sleep(SHORT_SLEEP_US) == 0);
@@ -211,6 +244,7 @@ BENCH(chan_1, stream, 1);
 BENCH(chan_2, stream, 2);
 BENCH(chan_pingpong, bench_chan_pingpong, 0);
 BENCH(xvcpu_pingpong, xvcpu_pingpong, 50000);
+BENCH_PLAIN(xvcpu_pingpong, "cache line", NULL, line_pingpong, 200000);
 BENCH(lateness, lateness, 0);
 BENCH(wide_migrate_1, migrate, 1);
 BENCH(wide_migrate_10, migrate, 10);

@@ -58,9 +58,13 @@ WEFT_INLINE bool weft_port_quick_owns(const struct weft_vcpu_head *vcpu, struct 
 #define WEFT_SWITCH_BY_SITE
 #endif
 
+/* A hash of the length of the source file's name and of its last letter before ".c". */
+#define WEFT_FIRST_SITE                                                                            \
+    (sizeof __BASE_FILE__ * 23U + (size_t)("..." __BASE_FILE__)[sizeof __BASE_FILE__ - 1] * 5U)
+
 /* A switch ends in a jump to wherever the next fiber stopped. With the indirect predictor fenced
  * off, as it is in many virtual machines, only a jump that keeps to one target is predicted. So
- * each call site has a copy of that jump, in a function of two instructions. */
+ * switch.S has 64 copies of 64 bytes, and the call sites of a file take them in turn. */
 WEFT_INLINE int weft_port_quick_switch(struct weft_vcpu_head *vcpu, struct weft_fiber *from,
                                        struct weft_fiber *to)
 {
@@ -69,13 +73,15 @@ WEFT_INLINE int weft_port_quick_switch(struct weft_vcpu_head *vcpu, struct weft_
     return weft_switch_to(from, to);
 #else
     int (*site)(struct weft_fiber *, struct weft_fiber *, struct weft_fiber **);
-    __asm__ volatile(".pushsection .text.weft_sites, \"ax\", @progbits\n"
-                     "\t.p2align 4\n"
-                     "1:\tcall weft_x86_64_swap@PLT\n"
-                     "\tjmp *%%rcx\n"
-                     "\t.popsection\n"
-                     "\tleaq 1b(%%rip), %0"
-                     : "=r"(site));
+    __asm__ volatile(".ifndef .Lweft_site\n\t"
+                     ".set .Lweft_site, %c1\n\t"
+                     ".endif\n\t"
+                     ".set .Lweft_site, (.Lweft_site + 1) & 63\n\t"
+                     "movq weft_x86_64_switches@GOTPCREL(%%rip), %0\n\t"
+                     "addq $.Lweft_site * 64, %0"
+                     : "=r"(site)
+                     : "i"(WEFT_FIRST_SITE)
+                     : "cc");
     return site(from, to, &vcpu->current);
 #endif
 }
