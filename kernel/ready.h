@@ -59,7 +59,8 @@ WEFT_INLINE void weft_ready_add(struct weft_vcpu *vcpu, struct weft_fiber *fiber
 /* Takes a fiber out of any place in its ring. */
 void weft_ready_remove(struct weft_vcpu *vcpu, struct weft_fiber *fiber);
 
-WEFT_INLINE void weft_ready_set_rank(struct weft_vcpu *vcpu, struct weft_fiber *fiber, unsigned rank)
+WEFT_INLINE void weft_ready_set_rank(struct weft_vcpu *vcpu, struct weft_fiber *fiber,
+                                     unsigned rank)
 {
     WEFT_PUBLISH(fiber->rank, (uint8_t)rank); /* other vCPUs order an object's waiters by it */
     fiber->ring = &vcpu->ready[rank];

@@ -1,5 +1,5 @@
 /* Accepting and making connections. */
-#include "descriptor.h"
+#include "operation.h"
 
 #include <unistd.h>
 

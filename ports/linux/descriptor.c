@@ -161,44 +161,10 @@ int weft_socket(weft_fd_t *out, int domain, int type, int protocol)
     return error;
 }
 
-/* NULL, with no lock held, for a stale handle. */
-static struct weft_descriptor *lock_handle(weft_fd_t fd, weft_key_t *key)
-{
-    struct weft_descriptor *descriptor =
-        fd.generation_ != 0 ? weft_descriptor_find(fd.number) : NULL;
-    if (descriptor == NULL) {
-        return NULL;
-    }
-    *key = weft_port_lock(&descriptor->queue.lock);
-    if (descriptor->generation != fd.generation_) {
-        weft_port_unlock(*key);
-        return NULL;
-    }
-    return descriptor;
-}
-
-struct weft_descriptor *weft_descriptor_enter(weft_fd_t fd)
-{
-    weft_key_t key;
-    struct weft_descriptor *descriptor = lock_handle(fd, &key);
-    if (descriptor != NULL) {
-        WEFT_PUBLISH(descriptor->users, descriptor->users + 1);
-        weft_port_unlock(key);
-    }
-    return descriptor;
-}
-
-void weft_descriptor_leave(struct weft_descriptor *descriptor)
-{
-    weft_key_t key = weft_port_lock(&descriptor->queue.lock);
-    WEFT_PUBLISH(descriptor->users, descriptor->users - 1);
-    weft_port_unlock(key);
-}
-
 int weft_fd_release(weft_fd_t fd)
 {
     weft_key_t key;
-    struct weft_descriptor *descriptor = lock_handle(fd, &key);
+    struct weft_descriptor *descriptor = weft_descriptor_lock(fd, &key);
     if (descriptor == NULL) {
         return -EBADF;
     }

@@ -47,10 +47,6 @@ int weft_descriptor_open(weft_fd_t *out, int number, enum weft_descriptor_kind k
 /* The record of a number, or NULL if it has never been opened. */
 struct weft_descriptor *weft_descriptor_find(int number);
 
-/* Between these two the number stays open, and the caller must not switch. NULL if it is stale. */
-struct weft_descriptor *weft_descriptor_enter(weft_fd_t fd);
-void weft_descriptor_leave(struct weft_descriptor *descriptor);
-
 /* Releases the lock. Wakes those that want any of `events`: of one vCPU, or with NULL, of all. */
 void weft_descriptor_wake(struct weft_descriptor *descriptor, weft_key_t key, unsigned events,
                           const struct weft_vcpu *vcpu);
@@ -58,6 +54,42 @@ void weft_descriptor_wake(struct weft_descriptor *descriptor, weft_key_t key, un
 WEFT_INLINE enum weft_descriptor_kind weft_descriptor_kind(const struct weft_descriptor *descriptor)
 {
     return __atomic_load_n(&descriptor->kind, __ATOMIC_RELAXED);
+}
+
+/* NULL, with no lock held, for a stale handle. */
+WEFT_INLINE struct weft_descriptor *weft_descriptor_lock(weft_fd_t fd, weft_key_t *key)
+{
+    struct weft_descriptor *descriptor =
+        fd.generation_ != 0 ? weft_descriptor_find(fd.number) : NULL;
+    if (descriptor == NULL) {
+        return NULL;
+    }
+    *key = weft_port_lock(&descriptor->queue.lock);
+    if (descriptor->generation != fd.generation_) {
+        weft_port_unlock(*key);
+        return NULL;
+    }
+    return descriptor;
+}
+
+/* Between this and the next the number stays open, and the caller must not switch. NULL if the
+ * handle is stale. */
+WEFT_INLINE struct weft_descriptor *weft_descriptor_enter(weft_fd_t fd)
+{
+    weft_key_t key;
+    struct weft_descriptor *descriptor = weft_descriptor_lock(fd, &key);
+    if (descriptor != NULL) {
+        WEFT_PUBLISH(descriptor->users, descriptor->users + 1);
+        weft_port_unlock(key);
+    }
+    return descriptor;
+}
+
+WEFT_INLINE void weft_descriptor_leave(struct weft_descriptor *descriptor)
+{
+    weft_key_t key = weft_port_lock(&descriptor->queue.lock);
+    WEFT_PUBLISH(descriptor->users, descriptor->users - 1);
+    weft_port_unlock(key);
 }
 
 /* poller.c */
@@ -83,24 +115,5 @@ WEFT_INLINE struct weft_watch *weft_poller_find(weft_fd_t fd)
 
 /* On a vCPU, with the descriptor entered. Makes sure that the vCPU hears of `events`. */
 int weft_poller_watch(weft_fd_t fd, unsigned events);
-
-/* operation.c */
-
-struct weft_operation {
-    /* The system call, with the descriptor entered. -EAGAIN means that it has to wait. */
-    ssize_t (*attempt)(struct weft_descriptor *descriptor, struct weft_operation *operation);
-    unsigned events;
-    size_t plain_read; /* the size asked for, if this is a read with no flags */
-    bool unannounced;  /* set by an attempt: no event may come, so it is repeated on a timer */
-    bool interrupted;  /* the result is that of a failed wait */
-};
-
-ssize_t weft_operation_perform(weft_fd_t fd, struct weft_operation *operation,
-                               weft_deadline_t deadline);
-
-/* For a case of select that takes effect by an operation: its making, attempt and probe. */
-weft_case_t weft_operation_case(const struct weft_case_type *type, weft_fd_t fd, unsigned events);
-int weft_operation_try_case(const weft_case_t *choice, struct weft_operation *operation);
-int weft_operation_probe_case(const weft_case_t *choice);
 
 #endif

@@ -1,97 +1,12 @@
-/* Try, wait, try again: the loop under every I/O call, and waiting for readiness itself. */
-#include "descriptor.h"
+/* Waiting for readiness itself, and operations as cases of select. */
+#include "operation.h"
 
 #include <poll.h>
-
-#define UNANNOUNCED_RETRY_US 1000U
-
-/* The result of a wait whose deadline came. */
-#define TIME_IS_UP (WEFT_LOOK_AGAIN + 1)
-
-/* A call that would not block must succeed despite an interrupt, so then it has to be tried. */
-static bool is_interrupted(void)
-{
-    struct weft_vcpu *vcpu = weft_port_vcpu();
-    weft_key_t key = weft_port_lock_vcpu(vcpu);
-    bool interrupted = vcpu->head.current->pending != 0;
-    weft_port_unlock(key);
-    return interrupted;
-}
-
-/* With `will_wait`, -EAGAIN also means that the vCPU watches for the operation's events. A read
- * that is known to fail is then skipped, which saves a server one system call in three. */
-WEFT_INLINE ssize_t try_once(weft_fd_t fd, struct weft_operation *operation, bool will_wait)
-{
-    struct weft_descriptor *descriptor = weft_descriptor_enter(fd);
-    if (descriptor == NULL) {
-        return -EBADF;
-    }
-    struct weft_watch *watch = weft_poller_find(fd);
-    bool predictable = operation->plain_read != 0 && watch != NULL && !watch->unusual &&
-                       (watch->events & WEFT_READABLE) != 0 &&
-                       weft_descriptor_kind(descriptor) == WEFT_FD_TCP;
-    ssize_t result = -EAGAIN;
-    if (!predictable || !watch->drained || !will_wait || is_interrupted()) {
-        do {
-            result = operation->attempt(descriptor, operation);
-        } while (result == -EINTR);
-        if (predictable) {
-            watch->drained = result > 0 && (size_t)result < operation->plain_read;
-        }
-    }
-    if (watch != NULL) {
-        watch->unheeded = 0;
-    }
-    if (result == -EAGAIN && will_wait &&
-        (watch == NULL || (operation->events & ~(unsigned)watch->events) != 0)) {
-        int error = weft_poller_watch(fd, operation->events);
-        result = error != 0 ? error : result;
-    }
-    weft_descriptor_leave(descriptor);
-    return result;
-}
-
-WEFT_INLINE int wait_for_event(weft_fd_t fd, unsigned events, uint64_t deadline)
-{
-    struct weft_descriptor *descriptor = weft_descriptor_find(fd.number);
-    weft_key_t key = weft_port_lock(&descriptor->queue.lock);
-    if (descriptor->generation != fd.generation_) {
-        weft_port_unlock(key);
-        return WEFT_LOOK_AGAIN;
-    }
-    struct weft_events_request wanted = {.mask = events};
-    struct weft_waiter waiter;
-    waiter.data = &wanted;
-    int error = weft_wait_enlist(&descriptor->queue, key, &waiter);
-    return error != 0 ? error : weft_wait_suspend_as(&waiter, TIME_IS_UP, deadline);
-}
 
 ssize_t weft_operation_perform(weft_fd_t fd, struct weft_operation *operation,
                                weft_deadline_t deadline)
 {
-    bool will_wait = deadline.private_ != 0;
-    if (will_wait && !weft_port_in_fiber()) {
-        return -EPERM;
-    }
-    /* Relaxed: a stale false is seen through at the next call. */
-    if (will_wait && __atomic_load_n(&weft_port_vcpu()->alarm, __ATOMIC_RELAXED)) {
-        weft_yield(); /* a tick has passed with no switch */
-    }
-    for (;;) {
-        ssize_t result = try_once(fd, operation, will_wait);
-        if (result != -EAGAIN || !will_wait) {
-            return result != -EAGAIN ? result : -ETIMEDOUT;
-        }
-        uint64_t retry = operation->unannounced ? weft_now() + UNANNOUNCED_RETRY_US : UINT64_MAX;
-        uint64_t until = retry < deadline.private_ ? retry : deadline.private_;
-        int woken = wait_for_event(fd, operation->events, until);
-        if (woken < 0) {
-            operation->interrupted = true;
-            return woken;
-        }
-        /* It tries once more after the deadline: a busy vCPU may not have heard of an event. */
-        will_wait = woken != TIME_IS_UP || until != deadline.private_;
-    }
+    return weft_operation_perform_as(fd, operation, operation->attempt, deadline);
 }
 
 weft_case_t weft_operation_case(const struct weft_case_type *type, weft_fd_t fd, unsigned events)
@@ -112,7 +27,7 @@ int weft_operation_try_case(const weft_case_t *choice, struct weft_operation *op
 {
     weft_fd_t fd = {descriptor_of(choice)->number, choice->request_.mode};
     operation->events = choice->request_.mask;
-    ssize_t result = try_once(fd, operation, weft_port_in_fiber());
+    ssize_t result = weft_operation_try(fd, operation, operation->attempt, weft_port_in_fiber());
     return result == -EAGAIN ? -ETIMEDOUT : result < 0 ? (int)result : 0;
 }
 

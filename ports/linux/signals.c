@@ -1,6 +1,6 @@
 /* A handler counts each delivery in an eventfd, which fibers wait on. Unlike a signalfd, that works
  * without the signal being blocked in every thread of the program. */
-#include "descriptor.h"
+#include "operation.h"
 
 #include <pthread.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* Reading and writing in all their forms, each as a message. */
-#include "descriptor.h"
 #include "gate.h"
+#include "operation.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -29,7 +29,7 @@ static bool is_one_buffer(const struct msghdr *message)
     return message->msg_iovlen == 1 && message->msg_name == NULL && message->msg_control == NULL;
 }
 
-static ssize_t take_in(struct weft_descriptor *descriptor, struct weft_operation *operation)
+static inline ssize_t take_in(struct weft_descriptor *descriptor, struct weft_operation *operation)
 {
     enum weft_descriptor_kind kind = weft_descriptor_kind(descriptor);
     struct transfer *transfer = transfer_of(operation, kind);
@@ -50,7 +50,7 @@ static ssize_t take_in(struct weft_descriptor *descriptor, struct weft_operation
 }
 
 /* A pipe has no MSG_NOSIGNAL, so the signal is blocked, and taken back if this write raised it. */
-static ssize_t write_to_pipe(int number, const struct msghdr *message)
+static WEFT_NOINLINE ssize_t write_to_pipe(int number, const struct msghdr *message)
 {
     sigset_t broken_pipe;
     sigset_t before;
@@ -68,7 +68,7 @@ static ssize_t write_to_pipe(int number, const struct msghdr *message)
     return result;
 }
 
-static ssize_t give_out(struct weft_descriptor *descriptor, struct weft_operation *operation)
+static inline ssize_t give_out(struct weft_descriptor *descriptor, struct weft_operation *operation)
 {
     enum weft_descriptor_kind kind = weft_descriptor_kind(descriptor);
     const struct transfer *transfer = transfer_of(operation, kind);
@@ -128,8 +128,8 @@ static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, ssize_t 
     return done;
 }
 
-static ssize_t run(weft_fd_t fd, struct transfer *transfer, unsigned events,
-                   weft_deadline_t deadline)
+WEFT_INLINE ssize_t perform(weft_fd_t fd, struct transfer *transfer, unsigned events,
+                            weft_deadline_t deadline)
 {
     bool reads = events == WEFT_READABLE;
     bool whole = !reads || (transfer->flags & MSG_WAITALL) != 0;
@@ -144,10 +144,18 @@ static ssize_t run(weft_fd_t fd, struct transfer *transfer, unsigned events,
     transfer->operation = (struct weft_operation){.attempt = reads ? take_in : give_out,
                                                   .events = events,
                                                   .plain_read = is_plain ? (size_t)size : 0};
-    ssize_t done = weft_operation_perform(fd, &transfer->operation, deadline);
+    ssize_t done =
+        weft_operation_perform_as(fd, &transfer->operation, reads ? take_in : give_out, deadline);
     return whole && done > 0 && done < size && transfer->is_stream
                ? finish(fd, *transfer, done, size, deadline)
                : done;
+}
+
+/* One copy for all calls but weft_read and weft_write, which have their own. */
+static WEFT_NOINLINE ssize_t run(weft_fd_t fd, struct transfer *transfer, unsigned events,
+                                 weft_deadline_t deadline)
+{
+    return perform(fd, transfer, events, deadline);
 }
 
 static struct msghdr message_of(const struct iovec *parts, size_t count)
@@ -155,7 +163,8 @@ static struct msghdr message_of(const struct iovec *parts, size_t count)
     return (struct msghdr){.msg_iov = (struct iovec *)parts, .msg_iovlen = count};
 }
 
-ssize_t weft_readv(weft_fd_t fd, const struct iovec *parts, size_t count, weft_deadline_t deadline)
+WEFT_NOINLINE ssize_t weft_readv(weft_fd_t fd, const struct iovec *parts, size_t count,
+                                 weft_deadline_t deadline)
 {
     /* As with read(2), asking for nothing neither waits nor takes a datagram. */
     struct transfer transfer = {.message = message_of(parts, count)};
@@ -166,9 +175,13 @@ ssize_t weft_readv(weft_fd_t fd, const struct iovec *parts, size_t count, weft_d
     return run(fd, &transfer, WEFT_READABLE, deadline);
 }
 
-ssize_t weft_read(weft_fd_t fd, void *buffer, size_t size, weft_deadline_t deadline)
+__attribute__((flatten)) ssize_t weft_read(weft_fd_t fd, void *buffer, size_t size,
+                                           weft_deadline_t deadline)
 {
-    return weft_readv(fd, &(struct iovec){buffer, size}, 1, deadline);
+    struct iovec part = {buffer, size};
+    struct transfer transfer = {.message = message_of(&part, 1)};
+    return size != 0 ? perform(fd, &transfer, WEFT_READABLE, deadline)
+                     : weft_readv(fd, &part, 1, deadline);
 }
 
 ssize_t weft_writev(weft_fd_t fd, const struct iovec *parts, size_t count, weft_deadline_t deadline)
@@ -177,9 +190,12 @@ ssize_t weft_writev(weft_fd_t fd, const struct iovec *parts, size_t count, weft_
     return run(fd, &transfer, WEFT_WRITABLE, deadline);
 }
 
-ssize_t weft_write(weft_fd_t fd, const void *buffer, size_t size, weft_deadline_t deadline)
+__attribute__((flatten)) ssize_t weft_write(weft_fd_t fd, const void *buffer, size_t size,
+                                            weft_deadline_t deadline)
 {
-    return weft_writev(fd, &(struct iovec){(void *)buffer, size}, 1, deadline);
+    struct iovec part = {(void *)buffer, size};
+    struct transfer transfer = {.message = message_of(&part, 1)};
+    return perform(fd, &transfer, WEFT_WRITABLE, deadline);
 }
 
 ssize_t weft_recvmsg(weft_fd_t fd, struct msghdr *message, int flags, weft_deadline_t deadline)

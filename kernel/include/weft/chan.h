@@ -12,7 +12,8 @@ typedef struct weft_chan weft_chan_t;
 
 #define WEFT_CHAN_INIT(buffer, item_size, capacity)                                                \
     {                                                                                              \
-        WEFT_WAITQ_INIT, 0, WEFT_CHAN_UNPROVEN, (size_t)(item_size) * (capacity), (char *)(buffer),       \
+        WEFT_WAITQ_INIT, 0, WEFT_CHAN_UNPROVEN, (size_t)(item_size) * (capacity),                  \
+            (char *)(buffer),                                                                      \
             (capacity) != 0 ? &((char *)(buffer))[(size_t)(item_size) * (capacity)] : NULL,        \
             (char *)(buffer), (char *)(buffer), (item_size)                                        \
     }
