@@ -37,6 +37,7 @@ static void *sample(void *unused)
 {
     in_sampler = true;
     pthread_setname_np(pthread_self(), "weft-hog");
+    weft_system_shorten_slice();
     uint64_t period = sampler.budget_us / CHECKS_PER_BUDGET;
     period = period > SHORTEST_PERIOD_US ? period : SHORTEST_PERIOD_US;
     period = period < LONGEST_PERIOD_US ? period : LONGEST_PERIOD_US;

@@ -141,7 +141,6 @@ WEFT_INLINE uint64_t weft_port_now(void)
 /* A later deadline is left to the watcher's tick, or to the timer of an idle vCPU. */
 WEFT_INLINE void weft_port_alarm(struct weft_vcpu *vcpu, uint64_t deadline)
 {
-    weft_watcher_set_due(weft_linux_vcpu_of(vcpu), deadline);
     if (deadline != UINT64_MAX && deadline <= weft_now()) {
         weft_vcpu_alarm(vcpu);
     }

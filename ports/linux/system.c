@@ -5,6 +5,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SHORTEST_SLICE_NS 100000U
 
 void *weft_system_resize(void *memory, size_t size)
 {
@@ -44,4 +48,14 @@ int weft_system_start_background(pthread_t *thread, void *(*run)(void *), void *
     int error = weft_system_start_thread(thread, run, arg);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
+}
+
+void weft_system_shorten_slice(void)
+{
+    struct weft_sched_attr attributes = {0};
+    if (WEFT_SYS(syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0)) == 0 &&
+        attributes.policy == SCHED_OTHER) {
+        attributes.runtime = SHORTEST_SLICE_NS;
+        WEFT_SYS(syscall(SYS_sched_setattr, 0, &attributes, 0));
+    }
 }

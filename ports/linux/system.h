@@ -22,4 +22,17 @@ static inline struct timespec weft_system_timespec(uint64_t us)
     return (struct timespec){(time_t)(us / 1000000U), (long)(us % 1000000U * 1000U)};
 }
 
+/* That of sched_setattr(2), whose header clashes with <sched.h>. */
+struct weft_sched_attr {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+};
+
+/* For a thread that must wake on time. Linux lets the one on its core finish a slice of some
+ * milliseconds, unless the newcomer's is shorter. Kernels before 6.12 ignore the request. */
+void weft_system_shorten_slice(void);
+
 #endif

@@ -38,7 +38,6 @@ static int stock_record(void)
         return -ENOMEM;
     }
     record->next = weft_linux_vcpus;
-    record->due = UINT64_MAX;
     int error = weft_idle_open(record);
     if (error != 0) {
         free(record);
@@ -94,7 +93,6 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
     record->cancelled = false; /* with no id, nobody else looks */
     weft_stacks_flush(record->stacks);
     weft_watcher_set_busy(record, false);
-    weft_watcher_set_due(record, UINT64_MAX);
     weft_overflow_unwatch(record->signal_stack);
     weft_thread_tls = &weft_linux_no_vcpu.thread;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -129,7 +127,6 @@ static void abandon_in_child(void)
         record->core.id = 0;
         record->asleep = false;
         record->busy = false;
-        record->due = UINT64_MAX;
     }
     free_records = NULL;
     open_count = 0;

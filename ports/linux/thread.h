@@ -34,10 +34,9 @@ struct weft_linux_vcpu {
     _Alignas(WEFT_CACHE_LINE) uintptr_t next_id;
     uintptr_t end_id;
     uint64_t timer_at;  /* what timer_fd is set to */
-    uint64_t due;       /* for the watcher: no timeout comes sooner */
     bool expects_posts; /* the last idle spell was short, and another thread ended it */
     bool busy;          /* for the watcher: it is open and not in epoll */
-    bool was_busy;      /* for the watcher: it has entered epoll since the last tick */
+    bool was_busy;      /* for the watcher: it has been since the last tick */
     uint16_t tag;       /* tells it from most other vCPUs in a lock's streak */
     struct weft_vcpu_hooks *hooks;
     struct weft_event_sink *sink;
@@ -100,7 +99,6 @@ void weft_refresh_serve(struct weft_vcpu *vcpu);
 /* watcher.c: a thread that makes busy vCPUs look at the clock. It runs while any vCPU is open. */
 int weft_watcher_start(void);
 void weft_watcher_stop(void);
-void weft_watcher_set_due(struct weft_linux_vcpu *vcpu, uint64_t deadline);
 void weft_watcher_set_busy(struct weft_linux_vcpu *vcpu, bool busy);
 
 #endif

@@ -1,9 +1,14 @@
 /* Time on a vCPU that is busy, idle, or on its way between the two. */
+#include "../../ports/linux/system.h"
 #include "crew.h"
 
+#include <dirent.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 static struct outpost outpost;
 static unsigned fired;
@@ -60,6 +65,34 @@ TEST(threads_sleeper_among_busy_fibers_is_a_millisecond_late_at_most)
         on_time += weft_now() - due <= 1000;
         test_join(sleeper);
     }
+}
+
+/* 0 if the kernel or the policy has none to tell, or the thread has gone. */
+static uint64_t slice_of(long thread)
+{
+    struct weft_sched_attr attributes = {0};
+    syscall(SYS_sched_getattr, thread, &attributes, sizeof attributes, 0);
+    return attributes.policy == SCHED_OTHER ? attributes.runtime : 0;
+}
+
+/* Without that, a vCPU on the watcher's core keeps it out for milliseconds. */
+TEST(threads_watcher_has_a_shorter_slice_than_a_vcpu)
+{
+    uint64_t own = slice_of(0);
+    if (own == 0) {
+        test_skip("threads have no slice of their own");
+    }
+    unsigned shorter = 0;
+    while (shorter == 0) {
+        CHECK_OK(weft_sleep(1000));
+        DIR *threads = opendir("/proc/self/task");
+        CHECK(threads != NULL);
+        for (const struct dirent *entry; (entry = readdir(threads)) != NULL;) {
+            shorter += slice_of(strtol(entry->d_name, NULL, 10)) == 100000;
+        }
+        closedir(threads);
+    }
+    CHECK_EQ(shorter, 1);
 }
 
 struct rally {
