@@ -113,26 +113,27 @@ WEFT_INLINE void park(struct weft_vcpu *vcpu, weft_key_t key, struct weft_fiber 
     weft_wait_normally(self);
 }
 
-int weft_join(weft_fiber_t handle, void **result)
+int weft_join(weft_fiber_t fiber, void **result)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *self = vcpu->head.current;
-    struct weft_fiber *fiber = handle.private_;
-    if (!WEFT_QUICK || WEFT_UNLIKELY(fiber == NULL || fiber == self || !weft_vcpu_is_calm(vcpu)) ||
+    struct weft_fiber *target = fiber.private_;
+    if (!WEFT_QUICK ||
+        WEFT_UNLIKELY(target == NULL || target == self || !weft_vcpu_is_calm(vcpu)) ||
         (WEFT_CHECKS && WEFT_UNLIKELY(!weft_vcpu_can_switch(vcpu)))) {
-        return join_steadfastly(fiber, handle.id_, result);
+        return join_steadfastly(target, fiber.id_, result);
     }
     weft_key_t key = weft_port_lock_vcpu_inner(vcpu);
-    if (WEFT_UNLIKELY(weft_port_vcpu_of(fiber) != vcpu || !weft_handle_is_current(handle) ||
-                      (fiber->status & WEFT_STATUS_JOINABLE) == 0 || fiber->joiner != NULL)) {
+    if (WEFT_UNLIKELY(weft_port_vcpu_of(target) != vcpu || !weft_handle_is_current(fiber) ||
+                      (target->status & WEFT_STATUS_JOINABLE) == 0 || target->joiner != NULL)) {
         weft_port_unlock_among_fibers(key);
-        return join_steadfastly(fiber, handle.id_, result);
+        return join_steadfastly(target, fiber.id_, result);
     }
-    if ((fiber->status & WEFT_STATUS_DONE) == 0) {
-        park(vcpu, key, self, fiber);
-        key = weft_port_lock_vcpu_inner(weft_port_vcpu_of(fiber));
+    if ((target->status & WEFT_STATUS_DONE) == 0) {
+        park(vcpu, key, self, target);
+        key = weft_port_lock_vcpu_inner(weft_port_vcpu_of(target));
     }
-    reap(fiber, key, weft_port_unlock_among_fibers, result);
+    reap(target, key, weft_port_unlock_among_fibers, result);
     return 0;
 }
 

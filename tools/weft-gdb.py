@@ -270,6 +270,15 @@ def frames():
             frame = frame.older()
 
 
+def is_psp_hidden(fiber):
+    """GDB would then unwind whatever lies on the main stack, which can hang it."""
+    if not is_cortex_m():
+        return False
+    frame = gdb.newest_frame()
+    names = {register.name for register in frame.architecture().registers()}
+    return position(frame)[1] not in fiber.stack and not names & {"psp", "psp_s", "psp_ns"}
+
+
 def select_thread_of(fiber):
     """Also finds a thread that has left the fiber's stack for a signal's, or overflowed it."""
     for thread in gdb.selected_inferior().threads():
@@ -287,7 +296,7 @@ def viewing(fiber):
         raise gdb.GdbError("The program is not running.")
     level = gdb.selected_frame().level()
     try:
-        if fiber.is_current and select_thread_of(fiber):
+        if fiber.is_current and not is_psp_hidden(fiber) and select_thread_of(fiber):
             yield list(frames())
             return
         if fiber.is_current and is_cortex_m():
