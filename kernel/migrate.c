@@ -33,7 +33,7 @@ static void hand_over(void *arg)
     weft_ready_remove(from, fiber);
     struct weft_timeout *timeout = weft_fiber_timeout(fiber);
     if (timeout != NULL && timeout->link != NULL) {
-        weft_timeouts_remove_compact(timeout); /* of a wait that has ended, but not yet returned */
+        weft_timeouts_remove(timeout); /* of a wait that has ended, but not yet returned */
     }
 
     weft_key_t key = weft_port_lock_vcpu(from);

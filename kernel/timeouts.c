@@ -34,14 +34,24 @@ struct weft_timeout *weft_timeouts_meld_all(struct weft_timeout *list)
     return root;
 }
 
-void weft_timeouts_add_compact(struct weft_vcpu *vcpu, struct weft_timeout *timeout)
+void weft_timeouts_add(struct weft_vcpu *vcpu, struct weft_timeout *timeout)
 {
-    weft_timeouts_add(vcpu, timeout);
+    struct weft_timeout *root = vcpu->timeouts;
+    weft_timeout_prepare(vcpu, timeout);
+    root = root != NULL ? meld(root, timeout) : timeout;
+    root->sibling = NULL;
+    root->link = &vcpu->timeouts;
+    vcpu->timeouts = root;
+    /* An alarm for an earlier deadline that has gone is left alone: it costs one idle look. */
+    if (timeout->deadline < vcpu->armed) {
+        vcpu->armed = timeout->deadline;
+        weft_port_alarm(vcpu, timeout->deadline);
+    }
 }
 
-void weft_timeouts_remove_compact(struct weft_timeout *timeout)
+void weft_timeouts_remove(struct weft_timeout *timeout)
 {
-    weft_timeouts_remove(timeout);
+    weft_timeouts_remove_quickly(timeout);
     timeout->link = NULL;
 }
 
@@ -52,7 +62,7 @@ void weft_timeouts_expire(struct weft_vcpu *vcpu)
     uint64_t next;
     while ((next = weft_timeouts_next(vcpu)) <= now) {
         struct weft_timeout *timeout = vcpu->timeouts;
-        weft_timeouts_remove_compact(timeout);
+        weft_timeouts_remove(timeout);
         if (timeout->fiber != NULL) {
             weft_wait_cancel(timeout->fiber, WEFT_EXPIRED);
         } else {

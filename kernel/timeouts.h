@@ -27,28 +27,28 @@ WEFT_HOT void weft_timeout_push(struct weft_timeout **link, struct weft_timeout 
     }
 }
 
+WEFT_INLINE uint32_t weft_timeout_prepare(struct weft_vcpu *vcpu, struct weft_timeout *timeout)
+{
+    uint32_t arrival = vcpu->arrivals++;
+    timeout->child = NULL;
+    timeout->order = weft_port_timeout_order(arrival);
+    return arrival;
+}
+
 /* Adds a timeout whose deadline and fiber are set, in constant time. */
-WEFT_HOT void weft_timeouts_add(struct weft_vcpu *vcpu, struct weft_timeout *timeout)
+void weft_timeouts_add(struct weft_vcpu *vcpu, struct weft_timeout *timeout);
+
+/* The same, inline for one that is not the first to come due. */
+WEFT_INLINE void weft_timeouts_add_quickly(struct weft_vcpu *vcpu, struct weft_timeout *timeout)
 {
     struct weft_timeout *root = vcpu->timeouts;
-    timeout->child = NULL;
-    uint32_t arrival = vcpu->arrivals++;
-    timeout->order = weft_port_timeout_order(arrival);
-    if (root != NULL) {
-        /* Unless the port shuffles them, a newcomer loses a tie. */
-        if (WEFT_LIKELY(timeout->order == arrival ? timeout->deadline >= root->deadline
-                                                  : !weft_timeout_precedes(timeout, root))) {
-            weft_timeout_push(&root->child, timeout);
-            return;
-        }
-        vcpu->timeouts = NULL;
-        weft_timeout_push(&timeout->child, root);
-    }
-    weft_timeout_push(&vcpu->timeouts, timeout);
-    /* An alarm for an earlier deadline that has gone is left alone: it costs one idle look. */
-    if (timeout->deadline < vcpu->armed) {
-        vcpu->armed = timeout->deadline;
-        weft_port_alarm(vcpu, timeout->deadline);
+    uint32_t arrival = weft_timeout_prepare(vcpu, timeout);
+    /* Unless the port shuffles them, a newcomer loses a tie. */
+    if (WEFT_LIKELY(root != NULL && timeout->order == arrival &&
+                    timeout->deadline >= root->deadline)) {
+        weft_timeout_push(&root->child, timeout);
+    } else {
+        weft_timeouts_add(vcpu, timeout);
     }
 }
 
@@ -56,7 +56,7 @@ WEFT_HOT void weft_timeouts_add(struct weft_vcpu *vcpu, struct weft_timeout *tim
 struct weft_timeout *weft_timeouts_meld_all(struct weft_timeout *list);
 
 /* Its children take its place as one tree, so the heap's vCPU need not be known. */
-WEFT_HOT void weft_timeouts_remove(struct weft_timeout *timeout)
+WEFT_INLINE void weft_timeouts_remove_quickly(struct weft_timeout *timeout)
 {
     struct weft_timeout **link = timeout->link;
     struct weft_timeout *child = timeout->child;
@@ -69,9 +69,8 @@ WEFT_HOT void weft_timeouts_remove(struct weft_timeout *timeout)
     }
 }
 
-/* The same two out of line, for all but the hottest path. This removal also clears `link`. */
-void weft_timeouts_add_compact(struct weft_vcpu *vcpu, struct weft_timeout *timeout);
-void weft_timeouts_remove_compact(struct weft_timeout *timeout);
+/* The same out of line, which also clears `link`. */
+void weft_timeouts_remove(struct weft_timeout *timeout);
 
 /* Ends the waits and fires the timers that are due, and arms the port for the next. */
 void weft_timeouts_expire(struct weft_vcpu *vcpu);

@@ -5,13 +5,13 @@
 static void arm(weft_timer_t *timer, uint64_t deadline)
 {
     timer->timeout_.deadline = deadline;
-    weft_timeouts_add_compact(weft_port_vcpu(), &timer->timeout_);
+    weft_timeouts_add(weft_port_vcpu(), &timer->timeout_);
 }
 
 void weft_timer_disarm(weft_timer_t *timer)
 {
     if (weft_timer_is_armed(timer)) {
-        weft_timeouts_remove_compact(&timer->timeout_);
+        weft_timeouts_remove(&timer->timeout_);
     }
     if (timer->runner_ != NULL) {
         timer->runner_->due = false;

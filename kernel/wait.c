@@ -93,44 +93,39 @@ int weft_wait_fail(struct weft_waiter *waiter, int result)
     return fail(waiter, result, -ETIMEDOUT);
 }
 
-/* `queued` says that the fiber is still in the run queue, as weft_quick_enlist leaves it. */
-WEFT_INLINE int suspend_until(struct weft_vcpu *vcpu, struct weft_fiber *self, uint64_t deadline,
-                              bool queued)
+int weft_quick_leave_until(struct weft_fiber *self, uint64_t deadline)
 {
+    struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_timeout timeout;
     timeout.deadline = deadline;
     timeout.fiber = self;
-    if (queued) {
-        weft_timeouts_add(vcpu, &timeout);
-    } else {
-        weft_timeouts_add_compact(vcpu, &timeout);
-    }
+    weft_timeouts_add_quickly(vcpu, &timeout);
     weft_fiber_note_timeout(self, &timeout);
-    if (queued) {
-        weft_quick_leave(&vcpu->head, weft_with_ring(self));
-    } else {
-        weft_vcpu_reschedule(vcpu, self);
-    }
+    weft_quick_leave(&vcpu->head, weft_with_ring(self));
     weft_fiber_note_timeout(self, NULL);
-    if (queued && WEFT_LIKELY(timeout.link != NULL)) {
-        weft_timeouts_remove(&timeout);
-    } else if (timeout.link != NULL) {
-        weft_timeouts_remove_compact(&timeout);
+    if (WEFT_LIKELY(timeout.link != NULL)) {
+        weft_timeouts_remove_quickly(&timeout);
     }
     return WEFT_PEEK(self->result);
-}
-
-int weft_quick_leave_until(struct weft_fiber *self, uint64_t deadline)
-{
-    return suspend_until(weft_port_vcpu(), self, deadline, true);
 }
 
 int weft_wait_suspend_as(struct weft_waiter *waiter, int at_deadline, uint64_t deadline)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *self = vcpu->head.current;
-    int result = deadline == UINT64_MAX ? weft_vcpu_reschedule(vcpu, self)
-                                        : suspend_until(vcpu, self, deadline, false);
+    struct weft_timeout timeout;
+    timeout.deadline = deadline;
+    timeout.fiber = self;
+    timeout.link = NULL;
+    if (deadline != UINT64_MAX) {
+        weft_timeouts_add(vcpu, &timeout);
+        weft_fiber_note_timeout(self, &timeout);
+    }
+    int result = weft_vcpu_reschedule(vcpu, self);
+    weft_fiber_note_timeout(self, NULL);
+    if (timeout.link != NULL) {
+        weft_timeouts_remove(&timeout);
+    }
     return WEFT_LIKELY(result == 0) ? 0 : fail(waiter, result, at_deadline);
 }
 
