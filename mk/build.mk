@@ -28,47 +28,59 @@ PROGRAM_FLAGS := $(OWN_FLAGS) $(SUPPORT_INCLUDES) -iquote tests/harness
 APP_FLAGS := $(BASE_FLAGS) $(SUPPORT_INCLUDES) -Wall $(CFLAGS)
 
 LIB := $(OUT)/libweft.a
-objects = $(patsubst %,$(OUT)/obj/%.o,$(1))
+# Programs lie in OUT under their own names, so the rest keeps to one that no program has.
+OBJ := $(OUT)/.obj
+objects = $(patsubst %,$(OBJ)/%.o,$(1))
 
 # Rewritten only when its text changes, so a change of variant rebuilds what it affects.
-remember = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
+remember = @mkdir -p $(@D); echo $(call quote,$(1)) | cmp -s - $@ || echo $(call quote,$(1)) > $@
 .PHONY: FORCE
-$(OUT)/flags: FORCE
+$(OBJ)/flags: FORCE
 	@$(TOOL_CHECK)
 	$(call remember,$(CC) $(LIB_FLAGS) $(LINK_FLAGS) $(LDFLAGS))
-$(OUT)/sources: FORCE
+$(OBJ)/sources: FORCE
 	$(call remember,$(LIB_SOURCES))
 
-$(OUT)/obj/%.o: FLAGS = $(PROGRAM_FLAGS)
+$(OBJ)/%.o: FLAGS = $(PROGRAM_FLAGS)
 $(call objects,$(LIB_SOURCES)): FLAGS = $(LIB_FLAGS)
-$(OUT)/obj/%.o: % $(OUT)/flags
+$(OBJ)/%.o: % $(OBJ)/flags
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(FLAGS) -MMD -MP -c $< -o $@
 
-$(LIB): $(call objects,$(LIB_SOURCES)) $(OUT)/sources
+$(LIB): $(call objects,$(LIB_SOURCES)) $(OBJ)/sources
 	$(Q)rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
 
 # What every program is linked from, and the recipe that links it.
 RUNTIME := $(call objects,$(SUPPORT)) $(LIB) $(LINK_INPUTS)
 link = $(Q)$(CC) $(OPT) $(PORT_FLAGS) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIB) $(LINK_LIBS) $(LDLIBS) -o $@
 
-APP_SOURCE := $(or $(APP),examples/demo.c)
-APP_NAME := $(basename $(notdir $(APP_SOURCE)))
-APP_PROGRAM := $(OUT)/$(APP_NAME)$(EXE)
+APP_SOURCE := $(if $(filter ~/%,$(firstword $(APP))),$(patsubst ~/%,$(HOME)/%,$(APP)),$(or $(APP),examples/demo.c))
+APP_QUOTED := $(call quote,$(APP_SOURCE))
 ifneq ($(APP),)
-ifeq ($(wildcard $(APP)),)
-$(error APP: no such file '$(APP)')
+ifeq ($(shell test -f $(APP_QUOTED) && echo yes),)
+$(error APP: no such file '$(APP)'; it is one C file, by its full path or relative to $(CURDIR))
 endif
 endif
 
+APP_PLAIN := $(shell printf %s $(APP_QUOTED) | LC_ALL=C tr -c 'A-Za-z0-9\200-\377./+@-' _)
+APP_NAME := $(basename $(notdir $(APP_PLAIN)))
+APP_PROGRAM := $(OUT)/$(APP_NAME)$(EXE)
 # Named after the whole path, so two programs of one name are never mistaken for each other.
-APP_OBJECT := $(OUT)/app$(abspath $(APP_SOURCE)).o
-$(APP_OBJECT): $(APP_SOURCE) $(OUT)/flags
+APP_OBJECT := $(OBJ)/app/$(APP_NAME)-$(firstword $(shell printf %s $(APP_QUOTED) | cksum)).o
+
+# A path with a space or the like cannot stand in a rule, so such a file is compiled every time.
+ifeq ($(APP_PLAIN),$(APP_SOURCE))
+$(APP_OBJECT): $(APP_SOURCE)
+APP_TRACKING := -MMD -MP
+else
+$(APP_OBJECT): FORCE
+endif
+$(APP_OBJECT): $(OBJ)/flags
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(APP_FLAGS) -MMD -MP -c $< -o $@
-$(OUT)/app/$(APP_NAME).source: FORCE
+	$(Q)$(CC) $(APP_FLAGS) $(APP_TRACKING) -c $(APP_QUOTED) -o $@
+$(OBJ)/app/$(APP_NAME).source: FORCE
 	$(call remember,$(APP_OBJECT))
-$(APP_PROGRAM): $(APP_OBJECT) $(RUNTIME) $(OUT)/app/$(APP_NAME).source
+$(APP_PROGRAM): $(APP_OBJECT) $(RUNTIME) $(OBJ)/app/$(APP_NAME).source
 	$(link)
 
 .PHONY: all run
@@ -76,4 +88,4 @@ all: $(LIB) $(if $(APP),$(APP_PROGRAM)) ## the library, and APP if one is given
 run: $(APP_PROGRAM) ## run APP, or the demo, with ARGS
 	$(Q)$(call launch,$<,$(ARGS))
 
--include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null) $(APP_OBJECT:.o=.d)
+-include $(shell find $(OBJ) -name '*.d' 2>/dev/null)

@@ -7,3 +7,4 @@ PACKAGES += cmake git pkgconf gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-sys
 check-consumers:
 	@$(call need,cmake,cmake); $(call need,git,git); $(call need,pkg-config,pkgconf)
 	$(Q)tests/consumers/run.sh
+	$(Q)tests/consumers/commands.sh

@@ -56,9 +56,9 @@ size: ## the kernel's flash and RAM on a board, at -Os
 	@echo "$(BOARD), fastest build ($(FASTEST))"
 	@$(MAKE) size-variant $(FASTEST) OPT=-Os BUILD=$(BUILD)/size-fastest
 
-$(OUT)/obj/size-%.o: tests/bench/size/program.c $(LIB)
+$(OBJ)/size-%.o: tests/bench/size/program.c $(LIB)
 	$(Q)$(CC) $(PROGRAM_FLAGS) $(if $(filter full,$*),-DFULL) -c $< -o $@
-$(OUT)/size-%.elf: $(OUT)/obj/size-%.o $(RUNTIME)
+$(OUT)/size-%.elf: $(OBJ)/size-%.o $(RUNTIME)
 	$(link) -Wl,-Map=$@.map
 	$(Q)$(call launch,$@,)
 $(call objects,tests/bench/size/structures.c): FLAGS = $(LIB_FLAGS)

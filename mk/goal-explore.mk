@@ -9,13 +9,13 @@ $(APP_OBJECT): APP_FLAGS += $(if $(filter calls,$(STEPS)),,$(STEP_FLAGS))
 $(call objects,$(wildcard kernel/*.c)): FLAGS += $(if $(filter all,$(STEPS)),$(STEP_FLAGS))
 
 EXPLORER := $(OUT)/weft-explore
-$(EXPLORER): tools/explore.c $(OUT)/flags
+$(EXPLORER): tools/explore.c $(OBJ)/flags
 	$(Q)$(CC) -std=c11 -O2 -D_GNU_SOURCE $(WARNINGS) $< -o $@
 
 # The replay repeats the variables of this command, since a seed belongs to one build.
-shell_word = $(if $(filter-out $(subst ',,$(subst ",,$(subst *,,$(firstword $(1))))),$(1))$(word 2,$(1)),'$(subst ','\'',$(1))',$(1))
-given = $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
-replayed = $(filter-out PORT SEEDS FIRST_SEED SEED_SECONDS WEFT_SEED,$(sort $(given)))
+is_plain = $(shell printf '%s\n' $(call quote,$(1)) | grep -qx '[[:alnum:]_./,=+@-]*' && echo yes)
+shell_word = $(if $(call is_plain,$(1)),$(1),$(call quote,$(1)))
+replayed = $(filter-out PORT SEEDS FIRST_SEED SEED_SECONDS WEFT_SEED,$(sort $(GIVEN)))
 explore: export WEFT_REPLAY = $(strip make PORT=sim run $(foreach name,$(replayed),$(name)=$(call shell_word,$($(name)))))
 
 explore_with = $(Q)$(EXPLORER) '$(FIRST_SEED)' '$(SEEDS)' '$(SEED_SECONDS)' $(if $(filter 1,$(VALGRIND)),$(MEMCHECK))

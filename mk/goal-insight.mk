@@ -25,13 +25,14 @@ trace: ## run APP, or the demo, and write its last TRACE_EVENTS events to TRACE 
 ifneq ($(INSIGHT),1)
 	$(Q)$(MAKE) INSIGHT=1 BUILD=$(BUILD)/insight TRACE='$(TRACE)' trace
 else
+	@mkdir -p "$$(dirname '$(TRACE)')"
 	$(Q)($(call launch,$<,$(ARGS))) >$<.log; status=$$?; \
 	    sed '/^--- weft trace ---$$/,$$d' $<.log; sed '1,/^--- weft trace ---$$/d' $<.log >'$(TRACE)'; \
 	    if [ -s '$(TRACE)' ]; then echo 'trace: $(TRACE)'; exit $$status; fi; \
 	    rm '$(TRACE)'; echo 'no trace: the program did not return from main or call exit' >&2; exit 1
 
 trace: $(OUT)/$(APP_NAME)-traced$(EXE)
-$(OUT)/trace_whole_run.o: tools/trace_whole_run.c FORCE | $(OUT)/flags
+$(OUT)/trace_whole_run.o: tools/trace_whole_run.c FORCE | $(OBJ)/flags
 	$(Q)$(CC) $(PROGRAM_FLAGS) -DTRACE_EVENTS=$(TRACE_EVENTS) -c $< -o $@
 $(OUT)/$(APP_NAME)-traced$(EXE): $(APP_OBJECT) $(OUT)/trace_whole_run.o $(RUNTIME)
 	$(link)

@@ -17,7 +17,7 @@ endif
 OWN_DEFINES := -D_GNU_SOURCE -DTEST_SANITIZED=$(if $(filter address thread,$(SANITIZERS)),1,0)
 LINK_LIBS := -lm
 EXE :=
-TOOL_CHECK = $(call need,$(firstword $(CC)),gcc)
+TOOL_CHECK = $(call need,$(firstword $(CC)),$(if $(findstring clang,$(CC)),clang,gcc))
 
 # VALGRIND=1 runs the program under Memcheck. Fair scheduling keeps a busy vCPU from starving the
 # other threads, since Valgrind runs one at a time.

@@ -8,12 +8,15 @@ SWITCH ?= pendsv
 LIBC ?= newlib
 FLOAT ?= $(if $(FPU),hard,soft)
 one_of = $(if $(filter $(2),$($(1))),,$(error $(1) is one of: $(2)))
-$(call one_of,SWITCH,pendsv call)
 $(call one_of,LIBC,newlib nano)
 $(call one_of,FLOAT,soft $(if $(FPU),softfp hard))
 
 CROSS ?= arm-none-eabi-
 CC := $(CROSS)gcc
+# As CC=clang does, CC=gcc means the compiler for the board.
+ifneq ($(filter gcc cc,$(CC)),)
+override CC := $(CROSS)gcc
+endif
 AR := $(CROSS)gcc-ar
 QEMU ?= qemu-system-arm
 QEMU_SECONDS ?= 120
