@@ -7,6 +7,7 @@
 #   WEFT_BUILD     where the library goes (default build/weft)
 # It uses CC and AR, and defines:
 #   WEFT_CFLAGS    to compile the program's own files with
+#   WEFT_SETTINGS  a file that changes with the settings, for those files to depend on
 #   WEFT_LIB       the library, with its rules
 #   WEFT_LIBS      to link with: WEFT_LIB and what it needs
 
@@ -26,6 +27,7 @@ weft_objects := $(weft_sources:$(WEFT_ROOT)/%=$(WEFT_BUILD)/%.o)
 
 WEFT_CFLAGS := $(addprefix -I,$(wildcard $(addsuffix /include,$(weft_dirs)))) \
     $(addprefix -D,$(WEFT_DEFINES))
+WEFT_SETTINGS := $(WEFT_BUILD)/settings
 WEFT_LIB := $(WEFT_BUILD)/libweft.a
 WEFT_LIBS := $(WEFT_LIB)
 ifeq ($(WEFT_PORT),cortex-m)
@@ -41,10 +43,10 @@ weft_compile = $(CC) -std=c11 -O2 -g $(weft_port_flags) $(addprefix -iquote ,$(w
 # Rewritten only when its text changes, so that a new option or file rebuilds the library.
 weft_settings = '$(subst ','\'',$(weft_compile) $(weft_sources))'
 .PHONY: weft-force
-$(WEFT_BUILD)/settings: weft-force
+$(WEFT_SETTINGS): weft-force
 	@mkdir -p $(@D); echo $(weft_settings) | cmp -s - $@ || echo $(weft_settings) > $@
 
-$(weft_objects): $(WEFT_BUILD)/%.o: $(WEFT_ROOT)/% $(WEFT_BUILD)/settings
+$(weft_objects): $(WEFT_BUILD)/%.o: $(WEFT_ROOT)/% $(WEFT_SETTINGS)
 	@mkdir -p $(@D)
 	$(weft_compile) -MMD -MP -c $< -o $@
 

@@ -37,7 +37,7 @@ remember = @mkdir -p $(@D); echo $(call quote,$(1)) | cmp -s - $@ || echo $(call
 .PHONY: FORCE
 $(OBJ)/flags: FORCE
 	@$(TOOL_CHECK)
-	$(call remember,$(CC) $(LIB_FLAGS) $(LINK_FLAGS) $(LDFLAGS))
+	$(call remember,$(CC) $(LIB_FLAGS) $(LINK_FLAGS) $(LDFLAGS) $(LDLIBS))
 $(OBJ)/sources: FORCE
 	$(call remember,$(LIB_SOURCES))
 

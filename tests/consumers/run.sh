@@ -80,6 +80,20 @@ linux_by_make_fragment() {
     relays 1 fragment/consumer
 }
 
+# The manual's own Makefile.
+simulator_by_make_fragment() {
+    mkdir exploring && cd exploring
+    ln -s "$weft" weft
+    awk '/^```/ { inside = $0 == "```make"; next } inside' weft/docs/testing.md >Makefile
+    local racy=(make WEFT_FLAGS=-O0 SOURCES=weft/examples/race.c)
+    "${racy[@]}" >found || true
+    grep 'seed .* failed: exit status 1' found
+    sh -c "$(grep '^  WEFT_SEED=' found)" | grep -xF "$(grep '^counted' found)"
+
+    test -z "$("${racy[@]}" board.o | grep 'board\.c')"
+    "${racy[@]}" WEFT_DEFINES=WEFT_INSIGHT=1 board.o | grep 'WEFT_INSIGHT=1.*board\.c'
+}
+
 firmware_by_git_url() {
     git init -q -b main repository
     cp -r "$weft"/{CMakeLists.txt,kernel,ports,mk} repository
@@ -111,7 +125,7 @@ firmware_by_file_list() {
 
 passed=0 failed=0
 for test in make_install pkg_config find_package_after_a_move make_uninstall \
-    simulator_by_add_subdirectory_and_cmake_install linux_by_make_fragment \
+    simulator_by_add_subdirectory_and_cmake_install linux_by_make_fragment simulator_by_make_fragment \
     firmware_by_git_url firmware_by_make_fragment firmware_by_file_list; do
     (set -ex && : >output; $test) >log 2>&1
     # As the condition of an `if`, the subshell would ignore its -e.
