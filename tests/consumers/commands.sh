@@ -1,7 +1,7 @@
 #!/bin/sh
 # The Makefile as a newcomer meets it, mistakes included, in a copy whose path has a space.
 . "$(dirname "$0")/../host/expect.sh"
-unset MAKEFLAGS MFLAGS MAKELEVEL BUILD PORT BOARD
+unset MAKEFLAGS MFLAGS MAKELEVEL BUILD PORT BOARD V CHECKS INSIGHT SANITIZE VALGRIND
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
