@@ -17,6 +17,14 @@
 #define WEFT_INSIGHT 0
 #endif
 
+/* Inline paths without it would hide their switches and wakes. Each calls one of these, so a
+ * program and a library that disagree do not link. */
+#if WEFT_INSIGHT
+#define weft_yield_with_care weft_yield_with_insight
+#define weft_wait_fail weft_wait_fail_with_insight
+#define weft_wake weft_wake_with_insight
+#endif
+
 /* A build for size leaves out the short cuts that only save time. */
 #if defined(__OPTIMIZE_SIZE__) || !defined(__OPTIMIZE__)
 #define WEFT_FOR_SPEED 0

@@ -2,6 +2,10 @@
 #ifndef WEFT_PRIVATE_PORT_OPTIONS_H
 #define WEFT_PRIVATE_PORT_OPTIONS_H
 
+#if !defined(__ARM_ARCH_PROFILE) || __ARM_ARCH_PROFILE != 'M'
+#error "this port is for Cortex-M: give the compiler and the assembler -mcpu=cortex-m... -mthumb"
+#endif
+
 #ifndef WEFT_CHECKS
 #define WEFT_CHECKS 1
 #endif
