@@ -77,7 +77,7 @@ static void cancel_vcpu(weft_vcpu_t handle)
     }
     struct weft_fiber *claimed = NULL;
     weft_key_t key = weft_port_lock_vcpu(vcpu);
-    if (vcpu->id == handle.id_ && !weft_linux_vcpu_of(vcpu)->cancelled) {
+    if (vcpu->id == handle.id_) {
         weft_linux_vcpu_of(vcpu)->cancelled = true;
         for (struct weft_block *block = vcpu->blocks; block != NULL; block = block->next) {
             bool is_bookmark = block->fiber.self == NULL;

@@ -280,6 +280,27 @@ static void *cancel_own(void *unused)
     return unused;
 }
 
+static void *outlast_one_cancel(void *survived)
+{
+    CHECK_EQ(weft_sleep(UINT64_MAX), -ECANCELED);
+    CHECK_OK(weft_shutdown(weft_self(), false));
+    count_up(survived);
+    CHECK_EQ(weft_sleep_until(PATIENCE), -ECANCELED);
+    return NULL;
+}
+
+TEST_PLAIN(scheduler_second_cancel_reaches_a_fiber_that_switched_shutdown_off)
+{
+    int survived = 0;
+    weft_scheduler_t *twice = started_scheduler(1);
+    CHECK_OK(weft_scheduler_call(twice, echo_argument, NULL, 0, NULL));
+    CHECK_OK(weft_scheduler_submit(twice, outlast_one_cancel, &survived, 0));
+    CHECK_OK(weft_scheduler_cancel(twice));
+    WAIT_UNTIL(LOAD(survived) == 1);
+    CHECK_OK(weft_scheduler_shutdown(twice));
+    weft_scheduler_destroy(twice);
+}
+
 TEST_PLAIN(scheduler_cancel_from_a_task_ends_a_stop)
 {
     scheduler = started_scheduler(2);
