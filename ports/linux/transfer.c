@@ -9,6 +9,7 @@
 struct transfer {
     struct weft_operation operation;
     struct msghdr message;
+    size_t control_room; /* a receive replaces msg_controllen by what it has used */
     int flags;
     bool needs_socket;
     bool reports_flags;
@@ -101,9 +102,10 @@ static ssize_t size_of(const struct msghdr *message)
 }
 
 /* Goes on after `done` of `size` bytes. The caller's vector is not changed, so what is left of a
- * part goes by itself. An address and ancillary data belong to the first call only. */
-static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, ssize_t done, ssize_t size,
-                                    weft_deadline_t deadline)
+ * part goes by itself. An address, and ancillary data to send, belong to the first call only. A
+ * receive adds the flags and ancillary data of each call to `received`. */
+static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, struct msghdr *received,
+                                    ssize_t done, ssize_t size, weft_deadline_t deadline)
 {
     struct iovec *part = rest.message.msg_iov;
     const struct iovec *end = part + rest.message.msg_iovlen;
@@ -115,12 +117,20 @@ static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, ssize_t 
         struct iovec remainder = {(char *)part->iov_base + offset, part->iov_len - offset};
         rest.message = (struct msghdr){.msg_iov = offset != 0 ? &remainder : part,
                                        .msg_iovlen = offset != 0 ? 1 : (size_t)(end - part)};
+        if (received != NULL && received->msg_control != NULL) {
+            rest.message.msg_control = (char *)received->msg_control + received->msg_controllen;
+            rest.message.msg_controllen = rest.control_room - received->msg_controllen;
+        }
         ssize_t result = weft_operation_perform(fd, &rest.operation, deadline);
         if (result <= 0) {
             if (rest.operation.interrupted) {
                 weft_keep_interrupt((int)result, deadline);
             }
             break;
+        }
+        if (received != NULL) {
+            received->msg_controllen += rest.message.msg_controllen;
+            received->msg_flags |= rest.message.msg_flags;
         }
         done += result;
         offset += (size_t)result;
@@ -147,7 +157,7 @@ WEFT_INLINE ssize_t perform(weft_fd_t fd, struct transfer *transfer, unsigned ev
     ssize_t done =
         weft_operation_perform_as(fd, &transfer->operation, reads ? take_in : give_out, deadline);
     return whole && done > 0 && done < size && transfer->is_stream
-               ? finish(fd, *transfer, done, size, deadline)
+               ? finish(fd, *transfer, reads ? &transfer->message : NULL, done, size, deadline)
                : done;
 }
 
@@ -203,8 +213,11 @@ ssize_t weft_recvmsg(weft_fd_t fd, struct msghdr *message, int flags, weft_deadl
     if (message == NULL) {
         return -EINVAL;
     }
-    struct transfer transfer = {
-        .message = *message, .flags = flags, .needs_socket = true, .reports_flags = true};
+    struct transfer transfer = {.message = *message,
+                                .control_room = message->msg_controllen,
+                                .flags = flags,
+                                .needs_socket = true,
+                                .reports_flags = true};
     ssize_t result = run(fd, &transfer, WEFT_READABLE, deadline);
     if (result >= 0) {
         *message = transfer.message;

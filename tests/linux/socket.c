@@ -112,6 +112,45 @@ TEST(socket_unix_passes_a_descriptor)
     CHECK(weft_read(ends[0], &byte, 1, PATIENCE) == 1 && byte == 'y');
 }
 
+static void send_with_descriptor(void)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){"x", 1},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    *header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), &ends[1].number, sizeof(int));
+    CHECK_EQ(weft_sendmsg(ends[1], &message, 0, PATIENCE), 1);
+}
+
+/* Linux ends a read after each message that has descriptors, so this takes three. */
+TEST(socket_waitall_keeps_the_descriptors_of_every_part)
+{
+    open_unix(ends);
+    for (size_t room = 0; room <= 3; room++) {
+        _Alignas(struct cmsghdr) char control[3 * CMSG_SPACE(sizeof(int))] = {0};
+        char bytes[3];
+        struct msghdr message = {.msg_iov = &(struct iovec){bytes, sizeof bytes},
+                                 .msg_iovlen = 1,
+                                 .msg_control = room != 0 ? control : NULL,
+                                 .msg_controllen = room * CMSG_SPACE(sizeof(int))};
+        for (size_t i = 0; i < sizeof bytes; i++) {
+            send_with_descriptor();
+        }
+        CHECK_EQ(weft_recvmsg(ends[0], &message, MSG_WAITALL, PATIENCE), sizeof bytes);
+        CHECK_EQ(message.msg_flags, room < 3 ? MSG_CTRUNC : 0);
+        CHECK_EQ(message.msg_controllen, room * CMSG_SPACE(sizeof(int)));
+        for (size_t i = 0; i < room; i++) {
+            int passed;
+            memcpy(&passed, control + i * CMSG_SPACE(sizeof(int)) + CMSG_LEN(0), sizeof passed);
+            CHECK(passed > ends[1].number && close(passed) == 0);
+        }
+    }
+}
+
 static struct sockaddr_un unix_address;
 static socklen_t unix_size = sizeof unix_address;
 

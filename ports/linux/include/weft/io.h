@@ -56,7 +56,8 @@ ssize_t weft_writev(weft_fd_t fd, const struct iovec *parts, size_t count,
                     weft_deadline_t deadline);
 
 /* As weft_read, with the flags of recv(2). On a stream MSG_WAITALL fills the buffer, and stops
- * short as weft_write does; together with MSG_PEEK it gives -EINVAL. */
+ * short as weft_write does; together with MSG_PEEK it gives -EINVAL. It collects the ancillary data
+ * of every read that this takes, and sets MSG_CTRUNC if some does not fit. */
 ssize_t weft_recv(weft_fd_t fd, void *buffer, size_t size, int flags, weft_deadline_t deadline);
 ssize_t weft_recvfrom(weft_fd_t fd, void *buffer, size_t size, int flags, struct sockaddr *from,
                       socklen_t *from_size, weft_deadline_t deadline);
