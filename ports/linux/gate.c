@@ -16,39 +16,52 @@ void weft_gate_init(struct weft_gate *gate, uint8_t kind)
     }
 }
 
-static int block_thread(sem_t *sem, uint64_t deadline)
+static bool poll_for_post(sem_t *sem)
 {
     for (uint64_t start = weft_now(); weft_now() - start < POLL_US;) {
         if (WEFT_SYS(sem_trywait(sem)) == 0) {
-            return 0;
+            return true;
         }
         __builtin_ia32_pause();
     }
-    struct timespec when = weft_system_timespec(deadline);
-    int error;
-    do {
-        error = WEFT_SYS(deadline == UINT64_MAX ? sem_wait(sem)
-                                                : sem_clockwait(sem, CLOCK_MONOTONIC, &when));
-    } while (error == -EINTR);
-    return error;
+    return false;
 }
 
-int weft_gate_wait_until(struct weft_gate *gate, weft_deadline_t deadline)
+static int block_thread(struct weft_gate *gate, uint64_t deadline)
 {
-    if (gate->for_fiber) {
-        return weft_sem_take(&gate->fiber, deadline);
+    sem_t *sem = &gate->thread;
+    struct timespec when = weft_system_timespec(deadline);
+    int error = poll_for_post(sem) ? 0 : -EINTR;
+    while (error == -EINTR) {
+        error = WEFT_SYS(deadline == UINT64_MAX ? sem_wait(sem)
+                                                : sem_clockwait(sem, CLOCK_MONOTONIC, &when));
     }
-    int error = block_thread(&gate->thread, deadline.private_);
     (void)WEFT_PEEK(gate->opened);
-    return error;
+    return error == 0 ? 0 : WEFT_TIME_IS_UP;
+}
+
+/* Not weft_sem_take, whose -ETIMEDOUT may also be an interrupt. A fiber's gate opens only once, so
+ * the permit can stay. */
+static int block_fiber(weft_sem_t *sem, uint64_t deadline)
+{
+    weft_key_t key = weft_port_lock(&sem->queue_.lock);
+    if (sem->level_ != sem->floor_) {
+        weft_port_unlock(key);
+        return 0;
+    }
+    struct weft_waiter waiter;
+    int error = weft_wait_enlist(&sem->queue_, key, &waiter);
+    return error != 0 ? error : weft_wait_suspend_as(&waiter, WEFT_TIME_IS_UP, deadline);
 }
 
 void weft_gate_wait(struct weft_gate *gate)
 {
-    struct weft_fiber *self = gate->for_fiber ? weft_wait_steadfastly() : NULL;
-    weft_gate_wait_until(gate, WEFT_FOREVER);
-    if (self != NULL) {
+    if (gate->for_fiber) {
+        struct weft_fiber *self = weft_wait_steadfastly();
+        weft_sem_take(&gate->fiber, WEFT_FOREVER);
         weft_wait_normally(self);
+    } else {
+        block_thread(gate, UINT64_MAX);
     }
 }
 
@@ -103,7 +116,8 @@ void weft_gate_open_all(struct weft_gate *list)
 int weft_gate_wait_in_line(struct weft_gate *gate, struct weft_gate_line *line, weft_lock_t *lock,
                            weft_deadline_t deadline)
 {
-    int error = weft_gate_wait_until(gate, deadline);
+    int error = gate->for_fiber ? block_fiber(&gate->fiber, deadline.private_)
+                                : block_thread(gate, deadline.private_);
     if (error == 0) {
         return 0;
     }
@@ -116,24 +130,21 @@ int weft_gate_wait_in_line(struct weft_gate *gate, struct weft_gate_line *line, 
     if (passed_over) {
         return error;
     }
-    weft_keep_interrupt(error, deadline);
+    if (error != WEFT_TIME_IS_UP) {
+        weft_keep_interrupt(error);
+    }
     weft_gate_wait(gate);
     return 0;
 }
 
-static bool was_shut_out(void)
+void weft_keep_interrupt(int error)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
+    struct weft_fiber *self = vcpu->head.current;
     weft_key_t key = weft_port_lock_vcpu(vcpu);
-    bool shut_out = (vcpu->head.current->status & WEFT_STATUS_SHUT_OUT) != 0;
-    weft_port_unlock(key);
-    return shut_out;
-}
-
-void weft_keep_interrupt(int error, weft_deadline_t deadline)
-{
-    bool expired = error == -ETIMEDOUT && deadline.private_ <= weft_now();
-    if (!expired && !(error == -ECANCELED && was_shut_out())) {
-        weft_interrupt(weft_self(), -error);
+    if ((self->status & WEFT_STATUS_SHUT_OUT) == 0) {
+        /* It came before any code that is pending now. */
+        self->pending = (self->pending & WEFT_PENDING_SHUTDOWN) | (uint32_t)-error;
     }
+    weft_port_unlock(key);
 }

@@ -3,7 +3,6 @@
 #ifndef WEFT_LINUX_GATE_H
 #define WEFT_LINUX_GATE_H
 
-#include "wait.h"
 #include "wait_kinds.h"
 
 #include <semaphore.h>
@@ -29,9 +28,6 @@ struct weft_gate_line {
 /* For the caller. */
 void weft_gate_init(struct weft_gate *gate, uint8_t kind);
 
-/* 0, -ETIMEDOUT, or -code for a fiber that is interrupted. */
-int weft_gate_wait_until(struct weft_gate *gate, weft_deadline_t deadline);
-
 /* Cannot be interrupted. */
 void weft_gate_wait(struct weft_gate *gate);
 
@@ -45,12 +41,14 @@ void weft_gate_line_remove(struct weft_gate_line *line, struct weft_gate *gate);
 struct weft_gate *weft_gate_line_take(struct weft_gate_line *line, size_t most);
 void weft_gate_open_all(struct weft_gate *list);
 
-/* Waits at a gate in `line`, which `lock` guards, and leaves the line on failure. If the gate is
- * being opened just then, that wins, and an interrupt stays pending. */
+/* Waits at a gate in `line`, which `lock` guards. Returns 0, or leaves the line and returns
+ * WEFT_TIME_IS_UP or an interrupt's -code. If the gate is being opened just then, that wins, and an
+ * interrupt stays pending. */
 int weft_gate_wait_in_line(struct weft_gate *gate, struct weft_gate_line *line, weft_lock_t *lock,
                            weft_deadline_t deadline);
 
-/* For a call that has had a wait fail with `error`, and yet reports success. */
-void weft_keep_interrupt(int error, weft_deadline_t deadline);
+/* For a call that reports success although an interrupt or shutdown has ended a wait with `error`.
+ */
+void weft_keep_interrupt(int error);
 
 #endif

@@ -28,9 +28,6 @@ int weft_operation_probe_case(const weft_case_t *choice);
 
 #define WEFT_UNANNOUNCED_RETRY_US 1000U
 
-/* The result of a wait whose deadline came. */
-#define WEFT_TIME_IS_UP (WEFT_LOOK_AGAIN + 1)
-
 /* A call that would not block must succeed despite an interrupt, so then it has to be tried. */
 WEFT_INLINE bool weft_operation_is_interrupted(void)
 {

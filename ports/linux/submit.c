@@ -22,6 +22,8 @@ struct submission {
     unsigned rank;
     weft_deadline_t deadline;
     bool steadfast;
+    bool awaited;     /* the caller goes on to wait for the task */
+    bool interrupted; /* the error is that of a failed wait */
 };
 
 /* Under the intake lock. */
@@ -113,7 +115,7 @@ WEFT_INLINE int offer(struct weft_worker *worker, struct submission *work, weft_
 }
 
 /* Releases the intake lock. */
-static int wait_for_room(struct weft_worker *worker, const struct submission *work, weft_key_t key)
+static int wait_for_room(struct weft_worker *worker, struct submission *work, weft_key_t key)
 {
     bool no_wait = work->deadline.private_ == 0;
     if (no_wait || !can_wait_for(worker)) {
@@ -129,7 +131,10 @@ static int wait_for_room(struct weft_worker *worker, const struct submission *wo
         weft_gate_wait(&gate);
         return 0;
     }
-    return weft_gate_wait_in_line(&gate, &worker->wanting_room, &worker->intake, work->deadline);
+    int result =
+        weft_gate_wait_in_line(&gate, &worker->wanting_room, &worker->intake, work->deadline);
+    work->interrupted = result < 0;
+    return result == WEFT_TIME_IS_UP ? -ETIMEDOUT : result;
 }
 
 /* Each in turn. A vCPU 0 that waits for stop is left out, and takes its share by stealing. */
@@ -153,18 +158,21 @@ WEFT_INLINE struct weft_worker *choose(weft_scheduler_t *scheduler, int vcpu)
     return here != NULL && here->scheduler == scheduler ? here : next_worker(scheduler);
 }
 
-/* For what a first offer has left. Loose tasks try each other worker before they wait. */
+/* For what a first offer has left. Loose tasks try each other worker before they wait, but one that
+ * is awaited keeps off a vCPU 0 that may run only after that wait. */
 static WEFT_NOINLINE int insist(struct weft_worker *worker, struct submission *work)
 {
     weft_scheduler_t *scheduler = worker->scheduler;
-    unsigned others = work->kind == WEFT_LOOSE ? scheduler->count : 0;
+    unsigned first = work->awaited && scheduler->use_caller;
+    unsigned others = work->kind == WEFT_LOOSE ? scheduler->count - first : 0;
     int error = 0;
     while (error == 0 && work->count != 0) {
         weft_key_t key;
         error = offer(worker, work, &key);
         if (error == -EAGAIN && others != 0) {
             weft_port_unlock(key);
-            worker = &scheduler->workers[(worker->index + 1) % scheduler->count];
+            unsigned next = worker->index + 1;
+            worker = &scheduler->workers[next < scheduler->count ? next : first];
             others--;
             error = 0;
         } else if (error == -EAGAIN) {
@@ -190,9 +198,15 @@ WEFT_INLINE int submit(struct weft_worker *worker, int vcpu, struct submission *
     return insist(worker, work);
 }
 
-WEFT_INLINE int submit_steadfastly(struct weft_worker *worker, int vcpu, weft_task_t task)
+WEFT_INLINE int submit_steadfastly(struct weft_worker *worker, int vcpu, weft_task_t task,
+                                   bool awaited)
 {
-    struct submission work = {&task, 1, 0, DEFAULT_RANK, WEFT_FOREVER, true};
+    struct submission work = {.tasks = &task,
+                              .count = 1,
+                              .rank = DEFAULT_RANK,
+                              .deadline = WEFT_FOREVER,
+                              .steadfast = true,
+                              .awaited = awaited};
     return submit(worker, vcpu, &work);
 }
 
@@ -202,7 +216,7 @@ int weft_scheduler_submit(weft_scheduler_t *scheduler, weft_entry_t task, void *
     if (worker == NULL || task == NULL) {
         return -EINVAL;
     }
-    return submit_steadfastly(worker, vcpu, (weft_task_t){task, arg});
+    return submit_steadfastly(worker, vcpu, (weft_task_t){task, arg}, false);
 }
 
 int weft_scheduler_submit_batch(weft_scheduler_t *scheduler, const weft_task_t *tasks, size_t count,
@@ -217,13 +231,14 @@ int weft_scheduler_submit_batch(weft_scheduler_t *scheduler, const weft_task_t *
             return -EINVAL;
         }
     }
-    struct submission work = {tasks, count, 0, DEFAULT_RANK, deadline, false};
+    struct submission work = {
+        .tasks = tasks, .count = count, .rank = DEFAULT_RANK, .deadline = deadline};
     int error = count != 0 ? submit(worker, vcpu, &work) : 0;
     if (work.count == count) {
         return error;
     }
-    if (error != 0 && error != -EAGAIN && error != -ENOMEM && error != -ESHUTDOWN) {
-        weft_keep_interrupt(error, deadline);
+    if (work.interrupted) {
+        weft_keep_interrupt(error);
     }
     return (int)(count - work.count);
 }
@@ -288,7 +303,8 @@ int weft_scheduler_submit_with(weft_scheduler_t *scheduler, weft_entry_t task, v
         return -EINVAL;
     }
     weft_task_t queued = {task, arg};
-    struct submission work = {&queued, 1, 0, DEFAULT_RANK, deadline, false};
+    struct submission work = {
+        .tasks = &queued, .count = 1, .rank = DEFAULT_RANK, .deadline = deadline};
     struct weft_order *order = NULL;
     if (options != NULL) {
         int error = write_order(&order, scheduler, queued, *options);
@@ -319,7 +335,7 @@ int weft_scheduler_call(weft_scheduler_t *scheduler, weft_entry_t task, void *ar
     struct weft_call call;
     weft_gate_init(&call.ended, WEFT_WAIT_SCHEDULER);
     struct weft_order order = {{task, arg}, scheduler->task_options, &call};
-    int error = submit_steadfastly(worker, vcpu, (weft_task_t){NULL, &order});
+    int error = submit_steadfastly(worker, vcpu, (weft_task_t){NULL, &order}, true);
     if (error == 0) {
         weft_gate_wait(&call.ended);
         if (result != NULL) {

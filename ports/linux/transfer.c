@@ -124,7 +124,7 @@ static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, struct m
         ssize_t result = weft_operation_perform(fd, &rest.operation, deadline);
         if (result <= 0) {
             if (rest.operation.interrupted) {
-                weft_keep_interrupt((int)result, deadline);
+                weft_keep_interrupt((int)result);
             }
             break;
         }

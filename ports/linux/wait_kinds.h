@@ -2,7 +2,10 @@
 #ifndef WEFT_LINUX_WAIT_KINDS_H
 #define WEFT_LINUX_WAIT_KINDS_H
 
-#include <weft/private/layout.h>
+#include "wait.h"
+
+/* The result of a wait whose deadline came, where that must differ from any interrupt's code. */
+#define WEFT_TIME_IS_UP (WEFT_LOOK_AGAIN + 1)
 
 enum {
     WEFT_WAIT_DESCRIPTOR = WEFT_WAIT_PORT, /* the queue is that of a struct weft_descriptor */

@@ -128,6 +128,27 @@ TEST(io_short_write_keeps_its_interrupt)
     CHECK_EQ(weft_interrupt_pending(), 0);
 }
 
+static void *write_short_and_poll(void *unused)
+{
+    (void)unused;
+    CHECK(weft_write(ends[1], sent, BIG, PATIENCE) > 0);
+    return AS_POINTER(weft_interrupt_clear());
+}
+
+TEST(io_short_write_keeps_the_first_interrupt_of_any_code)
+{
+    open_unix(ends);
+    CHECK_OK(weft_interrupt(weft_self(), ETIMEDOUT));
+    CHECK(weft_write(ends[1], sent, BIG, weft_at(1)) > 0);
+    CHECK_EQ(weft_interrupt_clear(), ETIMEDOUT);
+
+    open_unix(ends);
+    weft_fiber_t writer = start_fiber(write_short_and_poll, NULL);
+    CHECK_OK(weft_interrupt(writer, EINTR));
+    CHECK_OK(weft_interrupt(writer, EIO));
+    CHECK_EQ(test_join(writer), EINTR);
+}
+
 /* Leaves the vCPU believing that the socket is empty, and `next` in it unannounced. */
 static void read_short_then_send(const char *next, int flags)
 {

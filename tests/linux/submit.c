@@ -260,6 +260,53 @@ TEST(submit_waits_while_the_backlog_is_full)
     CHECK_EQ(done, 8);
 }
 
+static void *submit_two_with_interrupt(void *code)
+{
+    const weft_task_t tasks[] = {{count_up, &done}, {count_up, &done}};
+    CHECK_OK(weft_interrupt(weft_self(), (int)AS_NUMBER(code)));
+    CHECK_EQ(weft_scheduler_submit_batch(scheduler, tasks, 2, 0, weft_at(1)), 1);
+    return AS_POINTER(weft_interrupt_clear());
+}
+
+TEST(submit_short_batch_keeps_an_interrupt_of_any_code)
+{
+    static const int codes[] = {EINTR, EAGAIN, ENOMEM, ESHUTDOWN, ETIMEDOUT, ECANCELED};
+    for (size_t i = 0; i < sizeof codes / sizeof *codes; i++) {
+        holding = released = 0;
+        make_single(1);
+        CHECK_OK(weft_scheduler_start(scheduler));
+        CHECK_OK(weft_scheduler_submit(scheduler, hold_thread, NULL, 0));
+        WAIT_UNTIL(LOAD(holding) == 1);
+        CHECK_EQ(test_join(start_fiber(submit_two_with_interrupt, AS_POINTER(codes[i]))), codes[i]);
+        const weft_task_t task = {count_up, &done};
+        CHECK_EQ(weft_scheduler_submit_batch(scheduler, &task, 1, 0, weft_at(1)), -ETIMEDOUT);
+        CHECK_EQ(weft_interrupt_pending(), 0);
+        ADD(released, 1);
+        finish_scheduler(scheduler);
+    }
+}
+
+static void *submit_and_poll(void *unused)
+{
+    CHECK_OK(AS_NUMBER(submit_patiently(unused)));
+    return AS_POINTER(weft_interrupt_clear());
+}
+
+/* The submitter cannot run, and so leave the line, until this fiber switches. */
+TEST(submit_that_is_admitted_after_its_interrupt_keeps_that)
+{
+    jam_with_backlog_of_two();
+    weft_fiber_t submitter = start_fiber(submit_and_poll, NULL);
+    CHECK_OK(weft_interrupt(submitter, EINTR));
+    CHECK_OK(weft_interrupt(submitter, EIO));
+    ADD(released, 1);
+    while (LOAD(done) != 2) {
+        sched_yield();
+    }
+    CHECK_EQ(test_join(submitter), EINTR);
+    finish_scheduler(scheduler);
+}
+
 static void *expect_refusal(void *unused)
 {
     CHECK_EQ(AS_NUMBER(submit_steadfastly(NULL)), -ESHUTDOWN);
@@ -288,6 +335,51 @@ TEST_PLAIN(submit_to_any_vcpu_fills_every_backlog)
     CHECK_EQ(accepted, 12);
     finish_scheduler(scheduler);
     CHECK_EQ(done, 12);
+}
+
+static void *release_later(void *unused)
+{
+    nap(20000);
+    ADD(released, 1);
+    return unused;
+}
+
+/* vCPU 1 is never idle again, so it would never steal a task that was left on vCPU 0. */
+TEST_PLAIN(submit_and_wait_avoids_a_vcpu_that_waits_for_the_caller)
+{
+    scheduler =
+        new_scheduler((weft_scheduler_options_t){.vcpus = 2, .use_caller = true, .backlog = 1});
+    CHECK_OK(weft_scheduler_start(scheduler));
+    CHECK_OK(weft_scheduler_submit(scheduler, hold_thread, NULL, 1));
+    WAIT_UNTIL(LOAD(holding) == 1);
+    CHECK_OK(weft_scheduler_submit(scheduler, yield_until_done, AS_POINTER(2), 1));
+    pthread_t thread;
+    CHECK_OK(pthread_create(&thread, NULL, release_later, NULL));
+    CHECK_OK(weft_scheduler_call(scheduler, count_up, &done, WEFT_ANY_VCPU, NULL));
+    CHECK_OK(pthread_join(thread, NULL));
+    finish_scheduler(scheduler);
+}
+
+/* An argument that submit accepts and spawn refuses would end in a panic. */
+TEST_PLAIN(submit_accepts_only_an_argument_that_fits)
+{
+    static char large[400000];
+    WEFT_STACK_POOL(pool, 1, 4096);
+    WEFT_STACK(stack, 8192);
+    weft_options_t kinds[] = {{.stack_size = 128},
+                              {.stack_size = 0},
+                              {.pool = &pool},
+                              {.stack = stack + 1, .stack_size = sizeof stack - 2}};
+    make_single(0);
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        kinds[i].arg_size = sizeof large;
+        while (submit_with(echo_argument, large, kinds[i]) == -EINVAL) {
+            kinds[i].arg_size -= 16;
+        }
+        CHECK(kinds[i].arg_size >= 4096);
+    }
+    finish_scheduler(scheduler);
+    CHECK_OK(weft_stack_pool_destroy(&pool));
 }
 
 TEST_PLAIN(submit_more_tasks_than_their_pool_has_stacks)
