@@ -93,6 +93,7 @@ int weft_descriptor_open(weft_fd_t *out, int number, enum weft_descriptor_kind k
     descriptor->generation = out->generation_;
     descriptor->queue.kind = WEFT_WAIT_DESCRIPTOR;
     __atomic_store_n(&descriptor->kind, (uint8_t)kind, __ATOMIC_RELAXED);
+    __atomic_store_n(&descriptor->untold, 0, __ATOMIC_RELAXED);
     /* There are waiters if the number was closed behind their backs. */
     weft_descriptor_wake(descriptor, key, WEFT_READABLE | WEFT_WRITABLE, NULL);
     return 0;

@@ -27,6 +27,7 @@ struct weft_descriptor {
     uint32_t generation; /* lock; 0 while no handle is valid */
     unsigned users;      /* lock; system calls under way, which a close waits for */
     int number;
+    int untold;   /* relaxed; an error that a call has taken from the socket but not returned */
     uint8_t kind; /* relaxed */
 };
 

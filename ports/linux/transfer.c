@@ -30,6 +30,16 @@ static bool is_one_buffer(const struct msghdr *message)
     return message->msg_iovlen == 1 && message->msg_name == NULL && message->msg_control == NULL;
 }
 
+/* Once a socket has given its error, it looks as if it had been closed in good order. */
+WEFT_INLINE ssize_t or_untold(struct weft_descriptor *descriptor, ssize_t result)
+{
+    if (WEFT_LIKELY(result > 0) || (result != 0 && result != -EPIPE)) {
+        return result;
+    }
+    int untold = __atomic_exchange_n(&descriptor->untold, 0, __ATOMIC_RELAXED);
+    return untold != 0 ? untold : result;
+}
+
 static inline ssize_t take_in(struct weft_descriptor *descriptor, struct weft_operation *operation)
 {
     enum weft_descriptor_kind kind = weft_descriptor_kind(descriptor);
@@ -45,9 +55,10 @@ static inline ssize_t take_in(struct weft_descriptor *descriptor, struct weft_op
         __atomic_store_n(&descriptor->kind, WEFT_FD_STREAM, __ATOMIC_RELAXED);
     }
     int flags = transfer->flags | MSG_DONTWAIT;
-    return WEFT_SYS(is_one_buffer(message) && !transfer->reports_flags
-                        ? recv(number, parts->iov_base, parts->iov_len, flags)
-                        : recvmsg(number, message, flags));
+    ssize_t result = WEFT_SYS(is_one_buffer(message) && !transfer->reports_flags
+                                  ? recv(number, parts->iov_base, parts->iov_len, flags)
+                                  : recvmsg(number, message, flags));
+    return or_untold(descriptor, result);
 }
 
 /* A pipe has no MSG_NOSIGNAL, so the signal is blocked, and taken back if this write raised it. */
@@ -83,8 +94,10 @@ static inline ssize_t give_out(struct weft_descriptor *descriptor, struct weft_o
     /* epoll knows nothing of the queue of a receiver that the socket is not connected to. */
     operation->unannounced = kind == WEFT_FD_UNIX_MESSAGES && message->msg_name != NULL;
     int flags = transfer->flags | MSG_DONTWAIT | MSG_NOSIGNAL;
-    return WEFT_SYS(is_one_buffer(message) ? send(number, parts->iov_base, parts->iov_len, flags)
-                                           : sendmsg(number, message, flags));
+    ssize_t result =
+        WEFT_SYS(is_one_buffer(message) ? send(number, parts->iov_base, parts->iov_len, flags)
+                                        : sendmsg(number, message, flags));
+    return or_untold(descriptor, result);
 }
 
 static ssize_t size_of(const struct msghdr *message)
@@ -101,6 +114,23 @@ static ssize_t size_of(const struct msghdr *message)
     return size;
 }
 
+static bool ends_connection(ssize_t error)
+{
+    return error == -ECONNRESET || error == -ECONNABORTED || error == -ECONNREFUSED ||
+           error == -ETIMEDOUT || error == -EHOSTUNREACH || error == -ENETUNREACH;
+}
+
+/* The call will return its count, so such an error is kept for the next, as Linux would keep it. */
+static ssize_t carry_on(struct weft_descriptor *descriptor, struct weft_operation *operation)
+{
+    ssize_t result = operation->events == WEFT_READABLE ? take_in(descriptor, operation)
+                                                        : give_out(descriptor, operation);
+    if (ends_connection(result)) {
+        __atomic_store_n(&descriptor->untold, (int)result, __ATOMIC_RELAXED);
+    }
+    return result;
+}
+
 /* Goes on after `done` of `size` bytes. The caller's vector is not changed, so what is left of a
  * part goes by itself. An address, and ancillary data to send, belong to the first call only. A
  * receive adds the flags and ancillary data of each call to `received`. */
@@ -110,6 +140,7 @@ static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, struct m
     struct iovec *part = rest.message.msg_iov;
     const struct iovec *end = part + rest.message.msg_iovlen;
     size_t offset = (size_t)done;
+    rest.operation.attempt = carry_on;
     while (done < size) {
         for (; offset >= part->iov_len; part++) {
             offset -= part->iov_len;
@@ -151,9 +182,8 @@ WEFT_INLINE ssize_t perform(weft_fd_t fd, struct transfer *transfer, unsigned ev
         deadline = WEFT_NO_WAIT;
     }
     bool is_plain = reads && transfer->flags == 0 && transfer->message.msg_control == NULL;
-    transfer->operation = (struct weft_operation){.attempt = reads ? take_in : give_out,
-                                                  .events = events,
-                                                  .plain_read = is_plain ? (size_t)size : 0};
+    transfer->operation =
+        (struct weft_operation){.events = events, .plain_read = is_plain ? (size_t)size : 0};
     ssize_t done =
         weft_operation_perform_as(fd, &transfer->operation, reads ? take_in : give_out, deadline);
     return whole && done > 0 && done < size && transfer->is_stream

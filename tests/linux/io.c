@@ -91,6 +91,47 @@ TEST(io_waitall_fills_the_buffer)
     test_join(writer);
 }
 
+static void *receive_all(void *fd)
+{
+    return AS_POINTER(weft_recv(*(weft_fd_t *)fd, received, BIG, MSG_WAITALL, PATIENCE));
+}
+
+static void *write_all(void *fd)
+{
+    return AS_POINTER(weft_write(*(weft_fd_t *)fd, sent, BIG, PATIENCE));
+}
+
+/* Closing a socket that has unread data resets its peer. */
+static void reset_part_of_the_way(weft_entry_t transfer)
+{
+    open_unix(ends);
+    CHECK_EQ(weft_write(ends[0], "a", 1, PATIENCE), 1);
+    CHECK(transfer == write_all || weft_write(ends[1], "b", 1, PATIENCE) == 1);
+    weft_fiber_t fiber = start_fiber(transfer, &ends[0]);
+    CHECK_OK(weft_close(ends[1]));
+    intptr_t count = test_join(fiber);
+    CHECK(count > 0 && count < (intptr_t)BIG);
+}
+
+TEST(io_reset_part_of_the_way_is_no_clean_end)
+{
+    reset_part_of_the_way(receive_all);
+    CHECK_EQ(weft_recv(ends[0], received, BIG, MSG_WAITALL, PATIENCE), -ECONNRESET);
+    CHECK_EQ(weft_read(ends[0], received, 1, PATIENCE), 0);
+
+    reset_part_of_the_way(write_all);
+    CHECK_EQ(weft_read(ends[0], received, 1, PATIENCE), -ECONNRESET);
+    CHECK_EQ(weft_write(ends[0], "a", 1, PATIENCE), -EPIPE);
+
+    reset_part_of_the_way(receive_all);
+    int number = ends[0].number;
+    CHECK_OK(weft_close(ends[0]));
+    open_unix(ends);
+    CHECK_EQ(ends[0].number, number);
+    CHECK_OK(weft_close(ends[1]));
+    CHECK_EQ(weft_read(ends[0], received, 1, PATIENCE), 0);
+}
+
 TEST(io_deadlines_interrupts_and_shutdown)
 {
     for (size_t kind = 0; kind < OPENERS; kind++) {

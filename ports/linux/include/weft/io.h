@@ -50,7 +50,8 @@ ssize_t weft_read(weft_fd_t fd, void *buffer, size_t size, weft_deadline_t deadl
 ssize_t weft_readv(weft_fd_t fd, const struct iovec *parts, size_t count, weft_deadline_t deadline);
 
 /* These write everything. If an error, the deadline or an interrupt stops one part of the way, it
- * returns the count so far, and the interrupt stays pending. */
+ * returns the count so far. The interrupt, or the error of a lost connection, is kept for the next
+ * call. */
 ssize_t weft_write(weft_fd_t fd, const void *buffer, size_t size, weft_deadline_t deadline);
 ssize_t weft_writev(weft_fd_t fd, const struct iovec *parts, size_t count,
                     weft_deadline_t deadline);
