@@ -411,3 +411,24 @@ TEST(io_busy_vcpu_still_hears_of_events)
     }
     CHECK_EQ(test_join(reader), 'x');
 }
+
+static void *select_until(void *deadline)
+{
+    weft_case_t readable = weft_case_fd(ends[0], WEFT_READABLE);
+    return AS_POINTER(weft_select(&readable, 1, weft_at(*(uint64_t *)deadline)));
+}
+
+/* The vCPU is kept from its epoll until the deadline has passed. */
+TEST(io_select_sees_what_came_before_its_deadline)
+{
+    open_unix(ends);
+    uint64_t deadline;
+    weft_fiber_t selector;
+    do {
+        deadline = weft_now() + 2000;
+        selector = start_fiber(select_until, &deadline);
+    } while (weft_fiber_state(selector) != WEFT_WAITING && test_join(selector) == -ETIMEDOUT);
+    CHECK_EQ(write(ends[1].number, "x", 1), 1);
+    test_spin(2000);
+    CHECK_EQ(test_join(selector), 0);
+}
