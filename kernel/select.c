@@ -2,9 +2,6 @@
 
 #include <limits.h>
 
-/* The result of a wait whose deadline came. An interrupt may carry ETIMEDOUT too. */
-#define TIME_IS_UP (WEFT_LOOK_AGAIN + 1)
-
 static bool are_valid(const weft_case_t *cases, size_t count)
 {
     if (cases == NULL || count == 0 || count > INT_MAX) {
@@ -92,7 +89,7 @@ static int wait_on_each(weft_case_t *cases, size_t count, uint64_t deadline, int
             break;
         }
     }
-    result = weft_wait_suspend_as(&anchor, TIME_IS_UP, deadline);
+    result = weft_wait_suspend_as(&anchor, WEFT_TIME_IS_UP, deadline);
     for (size_t i = 0; i < selection.enlisted; i++) {
         if (cases[i].type_ != NULL && cases[i].waiter_.queue == NULL) {
             *winner = (int)i;
@@ -125,7 +122,7 @@ int weft_select(weft_case_t *cases, size_t count, weft_deadline_t deadline)
             cases[winner].result = result;
             return winner;
         }
-        if (result == TIME_IS_UP) {
+        if (result == WEFT_TIME_IS_UP) {
             /* A busy vCPU may not have heard of a descriptor's event. */
             return any_yields(cases, count) ? attempt_each(cases, count) : -ETIMEDOUT;
         }

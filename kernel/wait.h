@@ -18,6 +18,9 @@
  * winner attempts each again, and does not switch between those attempts and enlisting. */
 #define WEFT_LOOK_AGAIN 1
 
+/* For `at_deadline`, where the result must differ from any interrupt's code. */
+#define WEFT_TIME_IS_UP 2
+
 /* Whether enlisting lets ISRs in before the waiter is in the queue, to keep masked stretches short.
  * A build for size does without, and so does a port whose ISRs are threads. */
 #define WEFT_WAIT_PAUSES (WEFT_FOR_SPEED && !WEFT_PORT_MANY_VCPUS)

@@ -4,9 +4,6 @@
 
 #include "wait.h"
 
-/* The result of a wait whose deadline came, where that must differ from any interrupt's code. */
-#define WEFT_TIME_IS_UP (WEFT_LOOK_AGAIN + 1)
-
 enum {
     WEFT_WAIT_DESCRIPTOR = WEFT_WAIT_PORT, /* the queue is that of a struct weft_descriptor */
     WEFT_WAIT_SIGNAL,
