@@ -41,6 +41,9 @@ void test_expect_panic(const char *fiber, const char *cause);
 /* Ends the test as not applicable to this build. */
 _Noreturn void test_skip(const char *reason);
 
+/* On a host: starts the test's time limit afresh. */
+void test_renew_time_limit(void);
+
 /* Stacks for tests, few and small enough for the smallest board. */
 #define TEST_FIBERS 8
 #define TEST_STACK_BYTES 384

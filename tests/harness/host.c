@@ -49,12 +49,25 @@ static void end_child(int signal)
     kill(child, SIGKILL);
 }
 
+static void renew_time_limit(int signal)
+{
+    (void)signal;
+    alarm(SECONDS_PER_TEST);
+}
+
+void test_renew_time_limit(void)
+{
+    kill(getppid(), SIGUSR1);
+}
+
 static enum verdict run_in_child(const struct test *test)
 {
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = renew_time_limit}, NULL);
     child = fork();
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         sigaction(SIGALRM, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         runner_run(test);
     }
     if (child < 0) {

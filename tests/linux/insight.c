@@ -202,6 +202,9 @@ TEST(table_shows_descriptors_and_the_staff_of_a_scheduler)
     CHECK_OK(weft_scheduler_start(scheduler));
     weft_fiber_t fiber = spawn_named("reader", read_a_byte, &fd);
     struct capture out;
+    while (weft_fiber_state(fiber) != WEFT_WAITING) {
+        weft_yield(); /* a read may yield before it waits */
+    }
     do {
         CHECK_OK(weft_sleep(100));
         out.length = 0;

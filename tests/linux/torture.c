@@ -194,7 +194,7 @@ static uint64_t supervise(uint64_t us, uint64_t enough, uint32_t *seed)
         if (weft_now() - began >= us || operations >= enough) {
             STORE(stopping, true);
         }
-        alarm(60); /* a soak outlasts the harness's limit */
+        test_renew_time_limit(); /* a soak outlasts the harness's limit */
         CHECK_OK(weft_sleep(LOOK_EVERY_US));
         if (seed != NULL) {
             change_the_mix(seed);
