@@ -16,10 +16,12 @@ SECTIONS
         KEEP(*(.preinit_array))
         __preinit_array_end = .;
         __init_array_start = .;
-        KEEP(*(SORT(.init_array.*) .init_array))
+        KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*)))
+        KEEP(*(.init_array))
         __init_array_end = .;
         __fini_array_start = .;
-        KEEP(*(SORT(.fini_array.*) .fini_array))
+        KEEP(*(SORT_BY_INIT_PRIORITY(.fini_array.*)))
+        KEEP(*(.fini_array))
         __fini_array_end = .;
     } > FLASH
 

@@ -26,6 +26,28 @@ TEST(libc_malloc_fails_cleanly)
     CHECK_EQ(errno, ENOMEM);
 }
 
+static unsigned constructed;
+
+__attribute__((constructor)) static void construct_last(void)
+{
+    constructed = constructed * 10 + 3;
+}
+
+__attribute__((constructor(1000))) static void construct_second(void)
+{
+    constructed = constructed * 10 + 2;
+}
+
+__attribute__((constructor(200))) static void construct_first(void)
+{
+    constructed = constructed * 10 + 1;
+}
+
+TEST_PLAIN(libc_constructors_run_in_order_of_priority)
+{
+    CHECK_EQ(constructed, 123);
+}
+
 static void *overflow_a_long(void *unused)
 {
     (void)unused;
