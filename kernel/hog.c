@@ -61,10 +61,11 @@ static uint64_t sample(struct weft_vcpu *vcpu, struct weft_probe *probe)
     return 0;
 }
 
-/* Fails if the turn has ended meanwhile. The lock keeps a running fiber from being freed. */
+/* Fails if the turn has ended meanwhile. The lock keeps other threads from freeing the running
+ * fiber. No ISR can, so the long copy of the name needs no mask. */
 static bool identify(struct weft_vcpu *vcpu, const struct weft_probe *probe, weft_hog_t *hog)
 {
-    weft_key_t key = weft_port_lock_vcpu(vcpu);
+    weft_key_t key = weft_port_lock_vcpu_inner(vcpu);
     bool still = vcpu->id == probe->vcpu_id && is_unanswered(vcpu, probe);
     if (still && probe->context != NULL && probe->context != vcpu->idle) {
         hog->fiber = (weft_fiber_t){(void *)probe->context, probe->context->id};
@@ -72,7 +73,7 @@ static bool identify(struct weft_vcpu *vcpu, const struct weft_probe *probe, wef
     } else {
         weft_name_copy(hog->name, "timer callback");
     }
-    weft_port_unlock(key);
+    weft_port_unlock_among_fibers(key);
     return still;
 }
 

@@ -3,7 +3,7 @@
  * library's own, on SysTick. */
 #include <bare_metal.h>
 #include <weft/cortex_m.h>
-#include <weft/inspect.h>
+#include <weft/hog.h>
 
 #define SYSTICK_CONTROL BOARD_WORD(0xE000E010U)
 #define SYSTICK_RELOAD BOARD_WORD(0xE000E014U)
@@ -427,6 +427,14 @@ static void use_without_blocking(void)
     unlock_mutex();
 }
 
+static void check_for_hogs(void)
+{
+    EXPECT(weft_hog_check(1, NULL, NULL) == 0);
+    for (uint64_t end = weft_now() + 3; weft_now() < end;) {
+    }
+    EXPECT(weft_hog_check(1, NULL, NULL) == 1);
+}
+
 static void *run_all(void *unused)
 {
     for (workload = workloads; workload < workloads + sizeof workloads / sizeof *workloads;
@@ -440,11 +448,14 @@ static void *run_all(void *unused)
     use_time();
     use_handles();
     use_without_blocking();
+    board_interrupt(check_for_hogs);
     return unused;
 }
 
 int main(void)
 {
     weft_stack_pool_set_default(&stacks);
-    return weft_run(run_all, NULL, &(weft_options_t){.priority = WEFT_PRIORITY_MIN}) != 0;
+    weft_options_t options = {.name = "a name that takes a while to copy",
+                              .priority = WEFT_PRIORITY_MIN};
+    return weft_run(run_all, NULL, &options) != 0;
 }
