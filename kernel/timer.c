@@ -194,7 +194,8 @@ int weft_timer_stop(weft_timer_t *timer)
     if (waits) {
         runner->stopping = true;
         weft_timer_wait(&runner->queue); /* until its stack is free too */
-    } else if (runner != NULL) {
+    } else if (runner != NULL && (elsewhere || !runner->stopping)) {
+        /* Not under a stop that waits for this callback, which could then start the timer again. */
         weft_timer_part(timer);
     }
     return 0;

@@ -324,9 +324,9 @@ static int stop(void *timer)
     return weft_timer_stop(timer);
 }
 
-static void start_blocked_callback(struct probe *probe)
+static void start_blocked_callback(struct probe *probe, weft_timer_fn_t action)
 {
-    set_up(probe, wait_at_gate, true);
+    set_up(probe, action, true);
     CHECK_OK(weft_timer_start(&probe->timer, SHORT_US, true));
     await_calls(probe, 1);
 }
@@ -334,7 +334,7 @@ static void start_blocked_callback(struct probe *probe)
 TEST(timer_cancel_lets_a_running_callback_finish)
 {
     struct probe probe;
-    start_blocked_callback(&probe);
+    start_blocked_callback(&probe, wait_at_gate);
     CHECK_OK(weft_timer_cancel(&probe.timer));
     test_settle();
     CHECK_OK(give_sem(&probe.gate));
@@ -345,7 +345,7 @@ TEST(timer_cancel_lets_a_running_callback_finish)
 TEST(timer_that_expires_during_its_callback_fires_after_it)
 {
     struct probe probe;
-    start_blocked_callback(&probe);
+    start_blocked_callback(&probe, wait_at_gate);
     CHECK_OK(weft_timer_start(&probe.timer, 1, false));
     check_no_more_calls(&probe);
     CHECK_OK(weft_sem_give_many(&probe.gate, 2));
@@ -356,7 +356,7 @@ TEST(timer_that_expires_during_its_callback_fires_after_it)
 TEST(timer_stop_waits_for_a_running_callback)
 {
     struct probe probe;
-    start_blocked_callback(&probe);
+    start_blocked_callback(&probe, wait_at_gate);
     weft_fiber_t first = park_call(stop, &probe.timer, 'a', 2);
     weft_fiber_t second = park_call(stop, &probe.timer, 'b', 2);
     CHECK_EQ(weft_timer_start(&probe.timer, 1, false), -ECANCELED);
@@ -365,6 +365,26 @@ TEST(timer_stop_waits_for_a_running_callback)
     CHECK_OK(test_join(first));
     CHECK_OK(test_join(second));
     CHECK_ORDER("cab");
+    check_no_more_calls(&probe);
+}
+
+static uint64_t stop_and_start_again(void *arg)
+{
+    struct probe *probe = arg;
+    wait_at_gate(probe);
+    CHECK_OK(stop(&probe->timer));
+    CHECK_EQ(weft_timer_start(&probe->timer, 1, true), -ECANCELED);
+    return 0;
+}
+
+TEST(timer_stop_is_not_undone_by_the_callback_that_it_waits_for)
+{
+    struct probe probe;
+    start_blocked_callback(&probe, stop_and_start_again);
+    weft_fiber_t stopper = park_call(stop, &probe.timer, 's', 2);
+    CHECK_OK(give_sem(&probe.gate));
+    CHECK_OK(test_join(stopper));
+    CHECK_ORDER("cs");
     check_no_more_calls(&probe);
 }
 
@@ -379,7 +399,7 @@ static uint64_t stop_other(void *arg)
 TEST(timer_callback_can_wait_for_another_only_in_a_fiber)
 {
     struct probe slow;
-    start_blocked_callback(&slow);
+    start_blocked_callback(&slow, wait_at_gate);
     CHECK_EQ(call_in_callback(stop, &slow.timer), -EPERM);
     CHECK_OK(give_sem(&slow.gate));
     await_calls(&slow, 2); /* the refusal has not disarmed it */
