@@ -47,14 +47,18 @@ __attribute__((weak)) uint64_t weft_clock_now(void)
     return now;
 }
 
-/* Without ticks a sleep would never end, so the first one waits to see a tick. */
+/* Without ticks a sleep would never end, so the first one waits to see a tick. The counter shows
+ * the wraps: the firmware's handler may clear COUNTFLAG. */
 static void expect_tick(void)
 {
     unsigned wraps = 0;
+    uint32_t left = 0;
     while (*(volatile uint32_t *)&tick.period == 0) {
-        uint32_t status = WEFT_SYST_CSR;
-        wraps += (status & WEFT_SYST_CSR_COUNTFLAG) != 0;
-        if ((~status & WEFT_SYST_CSR_RUNS_AND_INTERRUPTS) != 0 || WEFT_SYST_RVR == 0 || wraps > 2) {
+        uint32_t before = left;
+        left = WEFT_SYST_CVR;
+        wraps += left > before; /* also at the first reading */
+        if ((~WEFT_SYST_CSR & WEFT_SYST_CSR_RUNS_AND_INTERRUPTS) != 0 || WEFT_SYST_RVR == 0 ||
+            wraps > 3) {
             weft_panic("SysTick does not call weft_clock_tick");
         }
     }

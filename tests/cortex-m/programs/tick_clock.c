@@ -222,4 +222,18 @@ TEST(tick_that_is_not_passed_on_is_reported)
     weft_sleep(10);
 }
 
+static void clear_countflag(void)
+{
+    (void)SYST_CSR;
+}
+
+TEST(tick_that_is_not_passed_on_is_reported_though_the_handler_reads_countflag)
+{
+    before_tick = clear_countflag;
+    forgets_to_tick = true;
+    start_systick(PERIOD_US);
+    test_expect_panic("main", "weft_clock_tick");
+    weft_sleep(10);
+}
+
 #endif
