@@ -58,7 +58,8 @@ WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void);
 /* Guards the bottom of the memory that starts at `memory`, and sets the fiber's stack_base. */
 WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory);
 WEFT_INLINE void weft_port_stack_unguard(struct weft_fiber *fiber);
-/* For memory checkers: a control block that may never have been written is about to be read. */
+/* A control block that may never have been written is about to be read. If it is left over from a
+ * fiber that no longer exists, this clears its id. */
 WEFT_INLINE void weft_port_stack_inspect(struct weft_fiber *fiber);
 /* A stack goes back to a pool in the caller's memory, or is about to be taken from it again. */
 WEFT_INLINE void weft_port_stack_shelve(struct weft_fiber *fiber);

@@ -10,7 +10,7 @@
 
 struct weft_vcpu weft_the_vcpu;
 weft_stack_pool_t *weft_cortex_m_default_pool;
-uintptr_t weft_cortex_m_ids;
+uintptr_t weft_cortex_m_last_id;
 
 _Static_assert(offsetof(struct weft_block, fiber) == sizeof(weft_port_fiber_t), "switch.S");
 

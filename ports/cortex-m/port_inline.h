@@ -9,7 +9,7 @@
 #include <weft/private/port_switch.h>
 
 extern weft_stack_pool_t *weft_cortex_m_default_pool;
-extern uintptr_t weft_cortex_m_ids;
+extern uintptr_t weft_cortex_m_last_id;
 
 void weft_cortex_m_leave_idle(struct weft_fiber *from, struct weft_fiber *to,
                               struct weft_vcpu *vcpu);
@@ -106,12 +106,13 @@ WEFT_INLINE void weft_port_leave_idle(struct weft_vcpu *vcpu, struct weft_fiber 
     weft_cortex_m_leave_idle(vcpu->idle, to, vcpu);
 }
 
-/* Odd, so never 0. An id comes round again after 2^31 spawns. */
+/* An id comes round again after 2^31 spawns. Ids are even at first and turn odd for good before
+ * they wrap, so none is 0, and an even one has only lower ones before it. */
 WEFT_INLINE uintptr_t weft_port_new_id(struct weft_vcpu *vcpu)
 {
     (void)vcpu;
-    weft_cortex_m_ids += 2U;
-    return weft_cortex_m_ids + 1U;
+    weft_cortex_m_last_id = (weft_cortex_m_last_id + 2U) | weft_cortex_m_last_id >> 31U;
+    return weft_cortex_m_last_id;
 }
 
 WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
@@ -139,9 +140,30 @@ WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory)
     return 0;
 }
 
+/* True only if no spawn since the last reset can have made this control block. */
+WEFT_INLINE bool weft_cortex_m_predates_reset(const struct weft_fiber *fiber)
+{
+    if (weft_cortex_m_last_id % 2U == 0 && fiber->id > weft_cortex_m_last_id) {
+        return true;
+    }
+#if WEFT_REGISTRY
+    const struct weft_block *block = weft_the_vcpu.blocks;
+    while (block != NULL && &block->fiber != fiber) {
+        block = block->next;
+    }
+    return block == NULL && (fiber->status & WEFT_STATUS_DONE) == 0;
+#else
+    return false;
+#endif
+}
+
+/* RAM outlasts a reset, and start-up code clears neither the heap nor the main stack. */
 WEFT_INLINE void weft_port_stack_inspect(struct weft_fiber *fiber)
 {
-    (void)fiber;
+    if (WEFT_UNLIKELY(fiber->id != 0) && fiber->self == fiber &&
+        weft_cortex_m_predates_reset(fiber)) {
+        fiber->id = 0;
+    }
 }
 
 WEFT_INLINE void weft_port_stack_shelve(struct weft_fiber *fiber)
