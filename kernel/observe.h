@@ -12,12 +12,9 @@ void weft_usage_hand_over(struct weft_vcpu *vcpu, struct weft_fiber *to, bool ex
 void weft_trace_wake(struct weft_fiber *fiber, int result, bool is_new);
 void weft_trace_timer(const void *timer, bool begins);
 
-/* Before the switch, with no lock held. Either may be the idle context, and the two may be the same
- * fiber. */
-WEFT_INLINE void weft_observe_switch(struct weft_vcpu *vcpu, struct weft_fiber *from,
-                                     struct weft_fiber *to)
+/* Before the switch, with no lock held. `to` may be the idle context or the running fiber. */
+WEFT_INLINE void weft_observe_switch(struct weft_vcpu *vcpu, struct weft_fiber *to)
 {
-    (void)from; /* it may have exited, and its stack be free */
     if (WEFT_INSIGHT) {
         weft_usage_hand_over(vcpu, to != vcpu->idle ? to : NULL, false);
     }
@@ -72,13 +69,6 @@ WEFT_INLINE void weft_observe_timer(const void *timer, bool begins)
     if (WEFT_INSIGHT) {
         weft_trace_timer(timer, begins);
     }
-}
-
-/* Once the calling thread is a vCPU, and before it stops being one. */
-WEFT_INLINE void weft_observe_run(struct weft_vcpu *vcpu, bool begins)
-{
-    (void)vcpu;
-    (void)begins;
 }
 
 #endif

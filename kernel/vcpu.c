@@ -69,7 +69,7 @@ static int idle_loop(struct weft_vcpu *vcpu)
             next = weft_ready_first(vcpu);
         }
         if (next != vcpu->idle) {
-            weft_observe_switch(vcpu, vcpu->idle, next);
+            weft_observe_switch(vcpu, next);
             weft_port_leave_idle(vcpu, next);
             WEFT_PUBLISH(vcpu->head.current, NULL);
             continue;
@@ -107,10 +107,8 @@ int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
     vcpu->id = weft_port_new_id(vcpu);
     weft_port_unlock_among_fibers(key);
 
-    weft_observe_run(vcpu, true);
     result = weft_spawn(NULL, first, arg, options);
     int ending = idle_loop(vcpu);
-    weft_observe_run(vcpu, false);
 
     vcpu->idle = NULL;
     weft_vcpu_stir(vcpu);

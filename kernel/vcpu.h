@@ -33,7 +33,7 @@ WEFT_INLINE bool weft_vcpu_can_switch(const struct weft_vcpu *vcpu)
 /* The library's switch away from a fiber, which may also be to itself. */
 WEFT_INLINE int weft_switch(struct weft_vcpu *vcpu, struct weft_fiber *from, struct weft_fiber *to)
 {
-    weft_observe_switch(vcpu, from, to);
+    weft_observe_switch(vcpu, to);
     return weft_port_switch(vcpu, from, to);
 }
 

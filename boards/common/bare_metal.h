@@ -50,9 +50,8 @@ bool board_command_line(char *buffer, size_t size);
 /* The processor time that QEMU itself has used. */
 uint32_t board_host_centiseconds(void);
 
-/* Interrupts that no device raises. */
+/* An interrupt that no device raises. */
 #define BOARD_SOFTWARE_IRQ 31U
-#define BOARD_SPARE_IRQ 30U
 
 #ifdef __cplusplus
 }
