@@ -214,26 +214,41 @@ static bool run_in_child(void (*scenario)(void), int failing_call)
     return waitpid(child, &status, 0) == child && status == 0;
 }
 
+static bool exceeds(struct footprint kept, struct footprint usual)
+{
+    return kept.allocations > usual.allocations || kept.mapped_bytes > usual.mapped_bytes ||
+           kept.descriptors > usual.descriptors;
+}
+
+/* A run that by chance never waits keeps less than usual, so a suspect is held against more. */
+static bool is_leak(struct footprint kept, struct footprint *usual, void (*scenario)(void))
+{
+    for (int tries = 0; exceeds(kept, *usual) && tries < 5; tries++) {
+        CHECK(run_in_child(scenario, 0));
+        *usual = outcome->kept;
+    }
+    return exceeds(kept, *usual);
+}
+
 void fail_each_call(void (*scenario)(void))
 {
     outcome =
         mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(outcome != MAP_FAILED);
     CHECK(run_in_child(scenario, 0));
-    const struct footprint usual = outcome->kept;
+    struct footprint usual = outcome->kept;
+    const char *failed;
     int call = 0;
     do {
         CHECK(++call < MOST_CALLS);
         bool ended_well = run_in_child(scenario, call);
-        const struct footprint *kept = &outcome->kept;
-        bool leaked = kept->allocations > usual.allocations ||
-                      kept->mapped_bytes > usual.mapped_bytes ||
-                      kept->descriptors > usual.descriptors;
+        failed = outcome->failed;
+        bool leaked = is_leak(outcome->kept, &usual, scenario);
         if (!ended_well || leaked) {
-            dprintf(STDOUT_FILENO, "with call %d failing, to %s:\n", call, outcome->failed);
+            dprintf(STDOUT_FILENO, "with call %d failing, to %s:\n", call, failed);
         }
         CHECK(ended_well);
         CHECK(!leaked);
-    } while (outcome->failed != NULL);
+    } while (failed != NULL);
     CHECK(call > 5);
 }
