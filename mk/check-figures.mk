@@ -3,7 +3,7 @@
 CHECKS_TO_RUN += check-figures check-bench
 PACKAGES += python3 qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi
 
-# So that the peers' workloads can be linted.
+# Optional: without them, lint skips the peers' workloads.
 PACKAGES += libboost-fiber-dev libst-dev
 LINT_FLAGS += -iquote tests/bench
 

@@ -77,8 +77,12 @@ tidy() {
         *.cpp) flags="-std=c++17 ${program_flags/-std=c11/}" ;;
         *) flags=$program_flags ;;
         esac
-        check "clang-tidy $file ($target)" findings "$file" -- \
-            $clang_target $flags $ANALYSER_LIMIT -fno-caret-diagnostics
+        if [[ $file == tests/bench/peers/* ]] && ! clang $flags -E "$file" &>/dev/null; then
+            echo "skip $file: that peer is not installed"
+        else
+            check "clang-tidy $file ($target)" findings "$file" -- \
+                $clang_target $flags $ANALYSER_LIMIT -fno-caret-diagnostics
+        fi
         unset "untidied[$file]"
     done
 }
