@@ -16,10 +16,10 @@ WEFT_INLINE bool publish(struct weft_vcpu *vcpu, struct weft_fiber *self,
     return allowed;
 }
 
-WEFT_INLINE int enlist(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter,
-                       bool pauses, weft_retest_t retest)
+static int enlist(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter,
+                  weft_retest_t retest)
 {
-    if (pauses) {
+    if (WEFT_WAIT_PAUSES) {
         weft_port_pause(key);
     }
     struct weft_vcpu *vcpu = weft_port_vcpu();
@@ -32,10 +32,10 @@ WEFT_INLINE int enlist(struct weft_waitq *queue, weft_key_t key, struct weft_wai
     waiter->fiber = self;
     waiter->queue = queue;
     weft_waitq_prepare(queue, waiter);
-    if (pauses) {
+    if (WEFT_WAIT_PAUSES) {
         weft_port_pause(key);
     }
-    if (retest != NULL && retest(queue, waiter->data)) {
+    if (WEFT_WAIT_PAUSES && retest != NULL && retest(queue, waiter->data)) {
         weft_port_unlock(key);
         return WEFT_LOOK_AGAIN;
     }
@@ -53,21 +53,9 @@ WEFT_INLINE int enlist(struct weft_waitq *queue, weft_key_t key, struct weft_wai
     return 0;
 }
 
-static int enlist_with_pauses(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter,
-                              weft_retest_t retest)
-{
-    return enlist(queue, key, waiter, true, retest);
-}
-
-static int enlist_at_once(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
-{
-    return enlist(queue, key, waiter, false, NULL);
-}
-
 int weft_wait_enlist(struct weft_waitq *queue, weft_key_t key, struct weft_waiter *waiter)
 {
-    return WEFT_WAIT_PAUSES ? enlist_with_pauses(queue, key, waiter, NULL)
-                            : enlist_at_once(queue, key, waiter);
+    return enlist(queue, key, waiter, NULL);
 }
 
 void weft_wait_withdraw(struct weft_waiter *waiter)
@@ -130,7 +118,7 @@ int weft_wait_suspend_as(struct weft_waiter *waiter, int at_deadline, uint64_t d
 }
 
 WEFT_INLINE int wait_for(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data,
-                         bool pauses, weft_retest_t retest)
+                         weft_retest_t retest)
 {
     if (deadline == 0) {
         weft_port_unlock(key);
@@ -138,18 +126,17 @@ WEFT_INLINE int wait_for(struct weft_waitq *queue, weft_key_t key, uint64_t dead
     }
     struct weft_waiter waiter;
     waiter.data = data;
-    int error = pauses ? enlist_with_pauses(queue, key, &waiter, retest)
-                       : enlist_at_once(queue, key, &waiter);
+    int error = enlist(queue, key, &waiter, retest);
     return error != 0 ? error : weft_wait_suspend(&waiter, deadline);
 }
 
 int weft_wait_with_retest(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data,
                           weft_retest_t retest)
 {
-    return wait_for(queue, key, deadline, data, true, retest);
+    return wait_for(queue, key, deadline, data, retest);
 }
 
 int weft_wait_until(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data)
 {
-    return wait_for(queue, key, deadline, data, false, NULL);
+    return wait_for(queue, key, deadline, data, NULL);
 }

@@ -47,8 +47,8 @@ WEFT_INLINE int weft_wait_suspend(struct weft_waiter *waiter, uint64_t deadline)
     return weft_wait_suspend_as(waiter, -ETIMEDOUT, deadline);
 }
 
-/* Both enlist and suspend. The first pauses, and gives WEFT_LOOK_AGAIN if `retest`, unless NULL,
- * says so. The second keeps the lock until the waiter is in the queue. */
+/* Both enlist and suspend. The first gives WEFT_LOOK_AGAIN if `retest`, unless NULL, says so. The
+ * second spares a build with no pauses that argument. */
 int weft_wait_with_retest(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data,
                           weft_retest_t retest);
 int weft_wait_until(struct weft_waitq *queue, weft_key_t key, uint64_t deadline, void *data);
