@@ -46,9 +46,8 @@ int weft_accept(weft_fd_t listener, weft_fd_t *out, struct sockaddr *from, sockl
     if (out == NULL || (from != NULL && from_size == NULL)) {
         return -EINVAL;
     }
-    struct acceptance wanted = {
-        {.attempt = try_accept, .events = WEFT_READABLE}, out, from, from_size};
-    return (int)weft_operation_perform(listener, &wanted.operation, deadline);
+    struct acceptance wanted = {{.events = WEFT_READABLE}, out, from, from_size};
+    return (int)weft_operation_perform(listener, &wanted.operation, try_accept, deadline);
 }
 
 /* Called again, connect(2) tells how the attempt is going, and how it ended. */
@@ -67,7 +66,7 @@ static ssize_t try_connect(struct weft_descriptor *descriptor, struct weft_opera
 int weft_connect(weft_fd_t fd, const struct sockaddr *to, socklen_t to_size,
                  weft_deadline_t deadline)
 {
-    struct connection wanted = {
-        {.attempt = try_connect, .events = WEFT_WRITABLE}, to, to_size, false};
-    return to != NULL ? (int)weft_operation_perform(fd, &wanted.operation, deadline) : -EINVAL;
+    struct connection wanted = {{.events = WEFT_WRITABLE}, to, to_size, false};
+    return to != NULL ? (int)weft_operation_perform(fd, &wanted.operation, try_connect, deadline)
+                      : -EINVAL;
 }

@@ -4,9 +4,9 @@
 #include <poll.h>
 
 ssize_t weft_operation_perform(weft_fd_t fd, struct weft_operation *operation,
-                               weft_deadline_t deadline)
+                               weft_attempt_t attempt, weft_deadline_t deadline)
 {
-    return weft_operation_perform_as(fd, operation, operation->attempt, deadline);
+    return weft_operation_perform_inline(fd, operation, attempt, deadline);
 }
 
 weft_case_t weft_operation_case(const struct weft_case_type *type, weft_fd_t fd, unsigned events)
@@ -23,11 +23,11 @@ static const struct weft_descriptor *descriptor_of(const weft_case_t *choice)
     return WEFT_CONTAINER(choice->queue_, struct weft_descriptor, queue);
 }
 
-int weft_operation_try_case(const weft_case_t *choice, struct weft_operation *operation)
+int weft_operation_try_case(const weft_case_t *choice, weft_attempt_t attempt)
 {
     weft_fd_t fd = {descriptor_of(choice)->number, choice->request_.mode};
-    operation->events = choice->request_.mask;
-    ssize_t result = weft_operation_try(fd, operation, operation->attempt, weft_port_in_fiber());
+    struct weft_operation operation = {.events = choice->request_.mask};
+    ssize_t result = weft_operation_try(fd, &operation, attempt, weft_port_in_fiber());
     return result == -EAGAIN ? -ETIMEDOUT : result < 0 ? (int)result : 0;
 }
 
@@ -60,13 +60,14 @@ static bool are_events(unsigned events)
 
 int weft_fd_wait(weft_fd_t fd, unsigned events, weft_deadline_t deadline)
 {
-    struct weft_operation operation = {.attempt = poll_now, .events = events};
-    return are_events(events) ? (int)weft_operation_perform(fd, &operation, deadline) : -EINVAL;
+    struct weft_operation operation = {.events = events};
+    return are_events(events) ? (int)weft_operation_perform(fd, &operation, poll_now, deadline)
+                              : -EINVAL;
 }
 
 static int try_ready(weft_case_t *choice)
 {
-    return weft_operation_try_case(choice, &(struct weft_operation){.attempt = poll_now});
+    return weft_operation_try_case(choice, poll_now);
 }
 
 weft_case_t weft_case_fd(weft_fd_t fd, unsigned events)

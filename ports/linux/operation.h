@@ -11,7 +11,6 @@ typedef ssize_t (*weft_attempt_t)(struct weft_descriptor *descriptor,
                                   struct weft_operation *operation);
 
 struct weft_operation {
-    weft_attempt_t attempt;
     unsigned events;
     size_t plain_read; /* the size asked for, if this is a read with no flags */
     bool unannounced;  /* set by an attempt: no event may come, so it is repeated on a timer */
@@ -19,11 +18,11 @@ struct weft_operation {
 };
 
 ssize_t weft_operation_perform(weft_fd_t fd, struct weft_operation *operation,
-                               weft_deadline_t deadline);
+                               weft_attempt_t attempt, weft_deadline_t deadline);
 
 /* For a case of select that takes effect by an operation: its making, attempt and probe. */
 weft_case_t weft_operation_case(const struct weft_case_type *type, weft_fd_t fd, unsigned events);
-int weft_operation_try_case(const weft_case_t *choice, struct weft_operation *operation);
+int weft_operation_try_case(const weft_case_t *choice, weft_attempt_t attempt);
 int weft_operation_probe_case(const weft_case_t *choice);
 
 #define WEFT_UNANNOUNCED_RETRY_US 1000U
@@ -92,8 +91,8 @@ WEFT_INLINE int weft_operation_wait(weft_fd_t fd, unsigned events, uint64_t dead
 
 /* Inline for the hot calls: after a system call, each return and each call through a pointer is
  * likely to be mispredicted. */
-WEFT_INLINE ssize_t weft_operation_perform_as(weft_fd_t fd, struct weft_operation *operation,
-                                              weft_attempt_t attempt, weft_deadline_t deadline)
+WEFT_INLINE ssize_t weft_operation_perform_inline(weft_fd_t fd, struct weft_operation *operation,
+                                                  weft_attempt_t attempt, weft_deadline_t deadline)
 {
     bool will_wait = deadline.private_ != 0;
     if (will_wait && !weft_port_in_fiber()) {

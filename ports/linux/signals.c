@@ -114,13 +114,14 @@ int weft_signal_wait(int number, weft_deadline_t deadline)
 {
     weft_fd_t counter;
     int error = weft_deadline_misplaced(deadline) ? -EPERM : catch_signal(number, &counter);
-    struct weft_operation operation = {.attempt = take_delivery, .events = WEFT_READABLE};
-    return error != 0 ? error : (int)weft_operation_perform(counter, &operation, deadline);
+    struct weft_operation operation = {.events = WEFT_READABLE};
+    return error != 0 ? error
+                      : (int)weft_operation_perform(counter, &operation, take_delivery, deadline);
 }
 
 static int try_take(weft_case_t *choice)
 {
-    return weft_operation_try_case(choice, &(struct weft_operation){.attempt = take_delivery});
+    return weft_operation_try_case(choice, take_delivery);
 }
 
 weft_case_t weft_case_signal(int number)

@@ -140,7 +140,6 @@ static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, struct m
     struct iovec *part = rest.message.msg_iov;
     const struct iovec *end = part + rest.message.msg_iovlen;
     size_t offset = (size_t)done;
-    rest.operation.attempt = carry_on;
     while (done < size) {
         for (; offset >= part->iov_len; part++) {
             offset -= part->iov_len;
@@ -152,7 +151,7 @@ static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, struct m
             rest.message.msg_control = (char *)received->msg_control + received->msg_controllen;
             rest.message.msg_controllen = rest.control_room - received->msg_controllen;
         }
-        ssize_t result = weft_operation_perform(fd, &rest.operation, deadline);
+        ssize_t result = weft_operation_perform(fd, &rest.operation, carry_on, deadline);
         if (result <= 0) {
             if (rest.operation.interrupted) {
                 weft_keep_interrupt((int)result);
@@ -184,8 +183,8 @@ WEFT_INLINE ssize_t perform(weft_fd_t fd, struct transfer *transfer, unsigned ev
     bool is_plain = reads && transfer->flags == 0 && transfer->message.msg_control == NULL;
     transfer->operation =
         (struct weft_operation){.events = events, .plain_read = is_plain ? (size_t)size : 0};
-    ssize_t done =
-        weft_operation_perform_as(fd, &transfer->operation, reads ? take_in : give_out, deadline);
+    ssize_t done = weft_operation_perform_inline(fd, &transfer->operation,
+                                                 reads ? take_in : give_out, deadline);
     return whole && done > 0 && done < size && transfer->is_stream
                ? finish(fd, *transfer, reads ? &transfer->message : NULL, done, size, deadline)
                : done;
