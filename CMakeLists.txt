@@ -43,8 +43,8 @@ add_library(weft::weft ALIAS weft)
 set(include_dirs "")
 foreach(dir IN ITEMS kernel ${port_dirs})
     set(dir ${PROJECT_SOURCE_DIR}/${dir})
-    file(GLOB c_files CONFIGURE_DEPENDS ${dir}/*.c)
-    file(GLOB assembly_files CONFIGURE_DEPENDS ${dir}/*.S)
+    file(GLOB_RECURSE c_files CONFIGURE_DEPENDS ${dir}/*.c)
+    file(GLOB_RECURSE assembly_files CONFIGURE_DEPENDS ${dir}/*.S)
     # Through the C compiler, so that they get the C flags, the core's among them. Since CMake 3.19
     # that adds "-x c", which the last -x overrides.
     set_source_files_properties(${assembly_files} PROPERTIES

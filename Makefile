@@ -32,11 +32,12 @@ quote = '$(subst ','\'',$(1))'
 include mk/port-$(PORT).mk
 include mk/build.mk
 include $(sort $(wildcard mk/goal-*.mk))
+-include .ci/checks.mk
 
 .PHONY: help clean
 help: ## this list
 	@echo 'make [PORT=linux|sim | BOARD=name] [APP=file.c] goal'
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile mk/*.mk | sort -u | expand -t 16 | sed 's/^/  /'
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile mk/*.mk $(wildcard .ci/*.mk) | sort -u | expand -t 16 | sed 's/^/  /'
 	@echo 'Boards: $(patsubst boards/%/board.mk,%,$(wildcard boards/*/board.mk))'
 	@echo 'Variants: CHECKS=0 INSIGHT=1 OPT=-Os CC=clang BUILD=dir V=1'
 	@echo '  on a host: SANITIZE=address|thread|undefined VALGRIND=1'

@@ -22,7 +22,8 @@ endif
 # A port's directories are listed once, in its makefile.
 weft_dirs := $(addprefix $(WEFT_ROOT)/,kernel \
     $(filter ports/%,$(shell grep "^PORT_DIRS :=" $(WEFT_ROOT)/mk/port-$(WEFT_PORT).mk)))
-weft_sources := $(wildcard $(addsuffix /*.c,$(weft_dirs)) $(addsuffix /*.S,$(weft_dirs)))
+include $(WEFT_ROOT)/mk/sources.mk
+weft_sources := $(call weft_sources_in,$(weft_dirs))
 weft_objects := $(weft_sources:$(WEFT_ROOT)/%=$(WEFT_BUILD)/%.o)
 
 WEFT_CFLAGS := $(addprefix -I,$(wildcard $(addsuffix /include,$(weft_dirs)))) \

@@ -16,7 +16,8 @@ endif
 Q := $(if $(V),,@)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef
 
-LIB_SOURCES := $(wildcard $(foreach dir,kernel $(PORT_DIRS),$(dir)/*.c $(dir)/*.S))
+include mk/sources.mk
+LIB_SOURCES := $(call weft_sources_in,kernel $(PORT_DIRS))
 PUBLIC_INCLUDES := $(addprefix -I,$(wildcard $(addsuffix /include,kernel $(PORT_DIRS))))
 PRIVATE_INCLUDES := $(addprefix -iquote ,kernel $(PORT_DIRS))
 SUPPORT_INCLUDES += -Iboards

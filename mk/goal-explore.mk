@@ -6,7 +6,7 @@ SEED_SECONDS ?= 10
 ifeq ($(PORT),sim)
 STEP_FLAGS := -fsanitize-coverage=trace-pc
 $(APP_OBJECT): APP_FLAGS += $(if $(filter calls,$(STEPS)),,$(STEP_FLAGS))
-$(call objects,$(wildcard kernel/*.c)): FLAGS += $(if $(filter all,$(STEPS)),$(STEP_FLAGS))
+$(call objects,$(filter kernel/%,$(LIB_SOURCES))): FLAGS += $(if $(filter all,$(STEPS)),$(STEP_FLAGS))
 
 EXPLORER := $(OUT)/weft-explore
 $(EXPLORER): tools/explore.c $(OBJ)/flags

@@ -56,7 +56,8 @@ for part in Makefile boards kernel mk ports tests; do
     rm -rf "${copy:?}/$part"
     cp -Rp "$part" "$copy"
 done
-touch "$copy"/kernel/*.c # an earlier run may have left an object with a bug in it
+# An earlier run may have left an object with a bug in it.
+find "$copy/kernel" -name '*.c' -exec touch {} +
 for port in sim linux; do
     failure=$(first_failure $port)
     [ -z "$failure" ] || { echo "with no bug planted, on $port: $failure" >&2; exit 1; }

@@ -1,4 +1,4 @@
-# Formatting and static checks; tools/lint.sh says which. A file that needs an include path or a
+# Formatting and static checks; .ci/lint.sh says which. A file that needs an include path or a
 # definition of its own to be parsed adds it to LINT_FLAGS.
 
 CHECKS_TO_RUN += check-lint
@@ -14,11 +14,11 @@ NEWLIB_HEADERS = $(dir $(firstword $(filter %/newlib.h,$(shell $(CC) -M -include
 .PHONY: format lint check-lint lint-settings
 format: ## format all code, or FILES
 	@$(call need,clang-format,clang-format)
-	$(Q)tools/lint.sh --format $(FILES)
+	$(Q).ci/lint.sh --format $(FILES)
 
 lint: ## check the format, warnings and rules of all code, or of FILES
 	@$(LINT_TOOLS)
-	$(Q)MAKE='$(MAKE_COMMAND)' BUILD=$(BUILD)/lint tools/lint.sh $(FILES)
+	$(Q)MAKE='$(MAKE_COMMAND)' BUILD=$(BUILD)/lint .ci/lint.sh $(FILES)
 
 check-lint: lint
 

@@ -170,7 +170,7 @@ fi
 whole_tree=false
 if (($# == 0)); then
     whole_tree=true
-    set -- kernel ports boards tests examples tools
+    set -- kernel ports boards tests examples tools .ci
 fi
 ls -d "$@" >/dev/null || exit
 mapfile -t files < <(code_in "$@" | sed "s|^\./||; s|^$PWD/||")

@@ -1,9 +1,9 @@
-# Everything that CI runs. Each mk/check-*.mk adds phony goals to CHECKS_TO_RUN, and the Debian
+# Everything that CI runs. Each .ci/check-*.mk adds phony goals to CHECKS_TO_RUN, and the Debian
 # packages that they need to PACKAGES.
 
 CHECKS_TO_RUN := check-test
 PACKAGES := gcc libc6-dev
-include $(sort $(wildcard mk/check-*.mk))
+include $(sort $(wildcard .ci/check-*.mk))
 
 # These start first, so that no core idles at the end. The order changes no result.
 LONGEST_CHECKS := check-lint check-test
@@ -14,10 +14,10 @@ CHECK_SECONDS ?= 400
 
 .PHONY: setup check check-test
 setup: ## install the Debian packages that `make check` needs, where they are missing
-	$(Q)tools/setup.sh $(sort $(PACKAGES))
+	$(Q).ci/setup.sh $(sort $(PACKAGES))
 
 check: | $(filter setup,$(MAKECMDGOALS)) ## lint and test every port and board
-	$(Q)MAKE='$(MAKE_COMMAND)' tools/check.sh $(BUILD)/logs $(CHECK_JOBS) $(CHECK_SECONDS) $(ORDERED_CHECKS)
+	$(Q)MAKE='$(MAKE_COMMAND)' .ci/check.sh $(BUILD)/logs $(CHECK_JOBS) $(CHECK_SECONDS) $(ORDERED_CHECKS)
 
 check-test:
 	$(Q)$(MAKE) BUILD=$(BUILD)/test test

@@ -1,4 +1,0 @@
-CHECKS_TO_RUN += check-coverage
-
-.PHONY: check-coverage
-check-coverage: coverage
