@@ -14,7 +14,6 @@ $(error unknown PORT '$(PORT)'; choose $(filter-out cortex-m,$(patsubst mk/port-
 endif
 
 OUT := $(BUILD)/$(TARGET)
-CHECKS ?= 1
 OPT ?= -O2
 
 .DEFAULT_GOAL := all

@@ -19,27 +19,22 @@ ifeq ($(filter linux sim cortex-m,$(WEFT_PORT)),)
 $(error set WEFT_PORT to linux, sim or cortex-m before including weft.mk)
 endif
 
-# A port's directories are listed once, in its makefile.
-weft_dirs := $(addprefix $(WEFT_ROOT)/,kernel \
-    $(filter ports/%,$(shell grep "^PORT_DIRS :=" $(WEFT_ROOT)/mk/port-$(WEFT_PORT).mk)))
-include $(WEFT_ROOT)/mk/sources.mk
-weft_sources := $(call weft_sources_in,$(weft_dirs))
-weft_objects := $(weft_sources:$(WEFT_ROOT)/%=$(WEFT_BUILD)/%.o)
+weft_port := $(WEFT_PORT)
+include $(WEFT_ROOT)/mk/library.mk
 
-WEFT_CFLAGS := $(addprefix -I,$(wildcard $(addsuffix /include,$(weft_dirs)))) \
-    $(addprefix -D,$(WEFT_DEFINES))
+# An option is as the project defines it, or else has its default.
+weft_given := $(WEFT_DEFINES) $(patsubst -D%,%,$(filter -D%,$(WEFT_FLAGS)))
+weft_options_on := $(foreach name,$(weft_option_names), \
+    $(if $(filter-out %=0,$(lastword $(filter $(name) $(name)=%,$(weft_options) $(weft_given)))),$(name)))
+
+WEFT_CFLAGS := $(weft_public_includes) $(addprefix -D,$(WEFT_DEFINES)) $(call weft_flags,compile)
 WEFT_SETTINGS := $(WEFT_BUILD)/settings
 WEFT_LIB := $(WEFT_BUILD)/libweft.a
-WEFT_LIBS := $(WEFT_LIB)
-ifeq ($(WEFT_PORT),cortex-m)
-weft_port_flags := -ffunction-sections -fdata-sections
-else
-weft_port_flags := -D_GNU_SOURCE -fPIC -fno-semantic-interposition
-WEFT_CFLAGS += -pthread -fstack-clash-protection
-WEFT_LIBS += -pthread
-endif
-weft_compile = $(CC) -std=c11 -O2 -g $(weft_port_flags) $(addprefix -iquote ,$(weft_dirs)) \
-    $(WEFT_CFLAGS) $(WEFT_FLAGS)
+WEFT_LIBS := $(WEFT_LIB) $(call weft_flags,link)
+
+weft_objects := $(patsubst $(call weft_rooted,%),$(WEFT_BUILD)/%.o,$(weft_sources))
+weft_compile = $(CC) -std=c11 -O2 -g $(call weft_flags,library) $(call weft_flags,pic) \
+    $(weft_private_includes) $(WEFT_CFLAGS) $(WEFT_FLAGS)
 
 # Rewritten only when its text changes, so that a new option or file rebuilds the library.
 weft_settings = '$(subst ','\'',$(weft_compile) $(weft_sources))'

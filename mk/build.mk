@@ -1,30 +1,37 @@
 # The library, and any program that uses it. The port's file has set:
-#   PORT_DIRS      its source directories          PORT_FLAGS     flags for compiling and linking
+#   PORT_FLAGS     flags of this target, for compiling and linking, beside those in mk/flags/
 #   SUPPORT        board sources for programs      LINK_FLAGS, LINK_LIBS, LINK_INPUTS
 #   EXE            the suffix of a program         TOOL_CHECK     a command that names missing tools
 #   $(call launch,program,arguments)               the command that runs one
 
-ifeq ($(filter 0 1,$(CHECKS)),)
-$(error CHECKS is 0 or 1)
-endif
+override WEFT_ROOT := .
+weft_port := $(PORT)
+include mk/library.mk
 
-INSIGHT ?= 0
-ifeq ($(filter 0 1,$(INSIGHT)),)
-$(error INSIGHT is 0 or 1)
-endif
+# The option WEFT_X is the variable X.
+OPTIONS := $(weft_option_names:WEFT_%=%)
+$(foreach option,$(weft_options),$(eval $(subst =,?=,$(option:WEFT_%=%))))
+$(foreach name,$(OPTIONS),$(if $(filter 0 1,$($(name))),,$(error $(name) is 0 or 1)))
+OPTION_FLAGS := $(foreach name,$(OPTIONS),-DWEFT_$(name)=$($(name)))
+weft_options_on := $(patsubst -D%=1,%,$(filter %=1,$(OPTION_FLAGS)))
 
 Q := $(if $(V),,@)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef
 
-include mk/sources.mk
-LIB_SOURCES := $(call weft_sources_in,kernel $(PORT_DIRS))
-PUBLIC_INCLUDES := $(addprefix -I,$(wildcard $(addsuffix /include,kernel $(PORT_DIRS))))
-PRIVATE_INCLUDES := $(addprefix -iquote ,kernel $(PORT_DIRS))
+LIB_SOURCES := $(weft_sources)
+PUBLIC_INCLUDES := $(weft_public_includes)
+PRIVATE_INCLUDES := $(weft_private_includes)
 SUPPORT_INCLUDES += -Iboards
 
-BASE_FLAGS := $(OPT) -g $(PORT_FLAGS) -DWEFT_CHECKS=$(CHECKS) -DWEFT_INSIGHT=$(INSIGHT) $(PUBLIC_INCLUDES)
+# Of the library's own flags, every program here takes those that let the linker drop unused code,
+# and Weft's programs also those that select libc's features.
+PORT_FLAGS += $(call weft_flags,compile) $(filter -f%-sections,$(call weft_flags,library))
+OWN_DEFINES += $(filter -D_%,$(call weft_flags,library))
+LINK_FLAGS += $(call weft_flags,link)
+
+BASE_FLAGS := $(OPT) -g $(PORT_FLAGS) $(OPTION_FLAGS) $(PUBLIC_INCLUDES)
 OWN_FLAGS := -std=c11 $(BASE_FLAGS) $(OWN_DEFINES) $(WARNINGS) $(CFLAGS)
-LIB_FLAGS := $(OWN_FLAGS) $(PRIVATE_INCLUDES)
+LIB_FLAGS := $(filter-out $(OWN_FLAGS),$(call weft_flags,library)) $(OWN_FLAGS) $(PRIVATE_INCLUDES)
 PROGRAM_FLAGS := $(OWN_FLAGS) $(SUPPORT_INCLUDES) -iquote tests/harness
 APP_FLAGS := $(BASE_FLAGS) $(SUPPORT_INCLUDES) -Wall $(CFLAGS)
 

@@ -7,8 +7,9 @@ VERSION = $(shell awk '/define WEFT_VERSION_(MAJOR|MINOR|PATCH) / { printf "%s%s
     kernel/include/weft/version.h)
 
 # The flags that a program must share with the library.
-EXPORTED_LINK_FLAGS = $(filter -pthread -fsanitize=%,$(PORT_FLAGS))
-EXPORTED_FLAGS = $(filter -DWEFT_% -fstack-clash-protection,$(BASE_FLAGS) $(CFLAGS)) $(EXPORTED_LINK_FLAGS)
+SANITIZER_FLAGS = $(filter -fsanitize=%,$(PORT_FLAGS))
+EXPORTED_FLAGS = $(filter -DWEFT_%,$(BASE_FLAGS) $(CFLAGS)) $(call weft_flags,compile) $(SANITIZER_FLAGS)
+EXPORTED_LINK_FLAGS = $(strip $(call weft_flags,link) $(SANITIZER_FLAGS))
 
 INSTALL_PREFIX = $(if $(filter /%,$(firstword $(PREFIX))),,$(CURDIR)/)$(PREFIX)
 INSTALL_ROOT = $(DESTDIR)$(INSTALL_PREFIX)
@@ -16,7 +17,7 @@ INSTALLED_LIB = $(INSTALL_ROOT)/$(LIBDIR)
 
 # A host's copy is built apart, so that it also links into a shared object.
 INSTALL_BUILD := $(if $(BOARD),$(BUILD),$(BUILD)/pic)
-INSTALL_CFLAGS := $(CFLAGS) $(if $(BOARD),,-fPIC -fno-semantic-interposition)
+INSTALL_CFLAGS := $(CFLAGS) $(call weft_flags,pic)
 
 # $(call fill_in,name,directory): installs a template. pkg-config wants a backslash before a space.
 fill_in = sed -e "s|@PREFIX@|$$(printf %s '$(INSTALL_PREFIX)' | sed 's/[&|]/\\&/g; s/ /\\\\ /g')|" \
@@ -48,12 +49,19 @@ install: ## headers, library, weft.pc and the CMake package, into DESTDIR and PR
 uninstall: ## remove what install put there
 	$(Q)$(check_directories) $(remove_installed)
 
+# $(call list_group,heading,words): prints them one a line, if there are any.
+list_group = $(if $(strip $(2)),printf '%s\n' "$(HASH) $(1)" $(2) '';)
+HASH := \#
+OPTIONAL_SOURCES = $(filter $(weft_optional_dirs:=/%),$(LIB_SOURCES))
+
 files: ## the target's sources, include paths and flags, for an IDE
-	@printf '%s\n' '# Sources' $(LIB_SOURCES) \
-	    '' '# Include paths for every file' $(PUBLIC_INCLUDES:-I%=%) \
-	    '' "# Include paths for Weft's sources" kernel $(PORT_DIRS) \
-	    '' '# Flags for every file' $(EXPORTED_FLAGS) \
-	    '' "# Flags for Weft's sources" -std=c11 $(filter -D_%,$(OWN_DEFINES))
+	@$(call list_group,Sources,$(filter-out $(OPTIONAL_SOURCES),$(LIB_SOURCES))) \
+	    $(call list_group,Sources of the debugging aids: optional unless WEFT_INSIGHT=1,$(OPTIONAL_SOURCES)) \
+	    $(call list_group,Include paths for every file,$(PUBLIC_INCLUDES:-I%=%)) \
+	    $(call list_group,Include paths for Weft's sources,$(weft_private_dirs)) \
+	    $(call list_group,Flags for every file,$(EXPORTED_FLAGS)) \
+	    $(call list_group,Flags for Weft's sources,-std=c11 $(call weft_flags,library)) \
+	    $(call list_group,Flags for linking,$(EXPORTED_LINK_FLAGS))
 
 DIST = $(BUILD)/weft-$(VERSION)
 LISTED_TARGETS := linux:PORT=linux sim:PORT=sim cortex-m:BOARD=qemu-mps2

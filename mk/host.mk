@@ -1,9 +1,7 @@
 # What the ports that run on the build machine share.
 
-# Probes make a frame that is larger than the guard touch it on the way down.
-PORT_FLAGS := -pthread -fstack-clash-protection
 # Valgrind 3.19 cannot read Clang's DWARF 5.
-PORT_FLAGS += $(if $(findstring clang,$(CC)),-fdebug-default-version=4)
+PORT_FLAGS := $(if $(findstring clang,$(CC)),-fdebug-default-version=4)
 
 comma := ,
 SANITIZERS := $(subst $(comma), ,$(SANITIZE))
@@ -14,7 +12,7 @@ endif
 PORT_FLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
 
-OWN_DEFINES := -D_GNU_SOURCE -DTEST_SANITIZED=$(if $(filter address thread,$(SANITIZERS)),1,0)
+OWN_DEFINES := -DTEST_SANITIZED=$(if $(filter address thread,$(SANITIZERS)),1,0)
 LINK_LIBS := -lm
 EXE :=
 TOOL_CHECK = $(call need,$(firstword $(CC)),$(if $(findstring clang,$(CC)),clang,gcc))

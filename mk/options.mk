@@ -41,7 +41,8 @@ endif
 endif
 
 # Only a warning, since make also puts such a variable in the program's environment.
-is_read = $(shell grep -Eqs '[({]$(1)[):]|def $(1)$$' Makefile mk/*.mk .ci/*.mk boards/*/board.mk && echo yes)
+is_read = $(shell grep -Eqs '[({]$(1)[):]|def $(1)$$|^weft_options .* WEFT_$(1)=' \
+    Makefile mk/*.mk mk/flags/*.mk .ci/*.mk boards/*/board.mk && echo yes)
 $(foreach name,$(filter-out WEFT_% %SAN_OPTIONS,$(GIVEN)),$(if $(call is_read,$(name)),, \
     $(warning the build has no option $(name); `make help` lists the main ones)))
 endif

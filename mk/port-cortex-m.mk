@@ -24,9 +24,7 @@ QEMU_SECONDS ?= 120
 CORE_FLAGS := -mthumb $(CPU_FLAGS) -mfloat-abi=$(FLOAT) $(if $(filter-out soft,$(FLOAT)),-mfpu=$(FPU))
 LIBC_SPECS := $(if $(filter nano,$(LIBC)),--specs=nano.specs)
 
-PORT_DIRS := ports/cortex-m
-PORT_FLAGS := $(CORE_FLAGS) -ffunction-sections -fdata-sections \
-    -DWEFT_SWITCH_BY_CALL=$(if $(filter call,$(SWITCH)),1,0)
+PORT_FLAGS := $(CORE_FLAGS) -DWEFT_SWITCH_BY_CALL=$(if $(filter call,$(SWITCH)),1,0)
 SUPPORT := $(wildcard $(addsuffix /*.c,boards/common $(BOARD_DIRS)))
 SUPPORT_INCLUDES := $(addprefix -I,boards/common $(BOARD_DIRS))
 LINK_INPUTS := $(MEMORY_MAP) linker/sections.ld

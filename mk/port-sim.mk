@@ -1,5 +1,4 @@
 include mk/host.mk
-PORT_DIRS := ports/sim ports/host ports/x86_64
 SUPPORT := boards/sim/board.c
 
 # Static data is then at the same address in every run.

@@ -5,9 +5,9 @@ include(GNUInstallDirs)
 set(VERSION ${PROJECT_VERSION})
 set(PORT ${WEFT_PORT})
 list(TRANSFORM defines PREPEND -D OUTPUT_VARIABLE CFLAGS)
-list(APPEND CFLAGS ${compile_flags})
+list(APPEND CFLAGS ${weft_compile_flags})
 list(JOIN CFLAGS " " CFLAGS)
-list(JOIN link_flags " " LIBS)
+list(JOIN weft_link_flags " " LIBS)
 
 # Relative to the files themselves, since `cmake --install --prefix` may choose another place.
 file(RELATIVE_PATH LIBDIR ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})

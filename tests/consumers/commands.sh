@@ -50,6 +50,10 @@ says two $make APP=../app.c run
 { printf '\357\273\277' && sed 's/$/\r/' hello.c; } >windows.c
 says ready $make APP=windows.c run
 
+printf '%s\n' '#include <cstdio>' '#include <weft.h>' \
+    'int main() { return weft_run([](void *arg) { std::puts("ready"); return arg; }, 0, 0); }' >lambda.cpp
+says ready $make APP=lambda.cpp run
+
 says ready env PORT=8080 $make APP=hello.c run
 says ready env BOARD=nucleo_f401re $make PORT=linux APP=hello.c run
 says ready $make APP=hello.c WEFT_SEED=1 SWITCH=call V=0 run

@@ -112,21 +112,50 @@ firmware_by_make_fragment() {
     prints 'done' make -C including WEFT="$weft" OPT=-O0 WEFT_DEFINES=WEFT_SWITCH_BY_CALL=1 run
 }
 
-# As an IDE would do it: every file with the same paths and flags.
+# As an IDE would do it: every file with the same paths and flags, and none that is optional.
 firmware_by_file_list() {
     local words
     words=$(awk -v root="$weft/" '
-        /^#/ { prefix = /Include/ ? "-I" root : /Sources/ ? root : ""; next }
-        NF { print prefix $0 }' "$weft/files-cortex-m.txt")
+        /^#/ { prefix = /Include/ ? "-I" root : /Sources/ ? root : ""; optional = /optional/; next }
+        NF && !optional { print prefix $0 }' "$weft/files-cortex-m.txt")
     cp -r "$weft/examples/vendor" listed
     local by_hand=(make -C listed WEFT="$weft" OPT=-O0 WEFT_LIB= WEFT_LIBS= WEFT_CFLAGS="${words//$'\n'/ }")
     prints 'done' "${by_hand[@]}" run
 }
 
+# Lines added to mk/flags/ reach every way of building, and follow their option.
+flags_are_stated_once() {
+    cp -r "$weft" edited
+    mkdir -p edited/kernel/inspect/deeper
+    : >edited/kernel/inspect/deeper/added.c
+    cat >>edited/mk/flags/host.mk <<'END'
+weft_options += WEFT_ADDED=1 # An option; on by default
+weft_compile_flags_if_WEFT_ADDED += -DADDED_COMPILE
+weft_link_flags_if_WEFT_ADDED += -Wl,--wrap=added_link
+END
+    local on way
+    for on in 1 0; do
+        make -C edited -n ADDED=$on run >by-make 2>&1
+        make -C edited -n ADDED=$on install | grep @CFLAGS@ >by-install
+        make -C edited ADDED=$on files >by-files
+        make -C "$program" -n WEFT="$work/edited" WEFT_DEFINES=WEFT_ADDED=$on consumer >by-fragment
+        cmake -S "$program" -B added-flags -DWEFT_SOURCE="$work/edited" -DWEFT_INSTALL=ON -DWEFT_ADDED=$on
+        cat added-flags/CMakeFiles/relay.dir/{flags.make,link.txt} >by-cmake
+        cp added-flags/weft/package/weft.pc by-cmake-install
+        for way in by-*; do
+            grep -q -e -DWEFT_ADDED=$on "$way"
+            test "$(grep -oE 'ADDED_COMPILE|added_link' "$way" | sort -u | wc -l)" = $((2 * on))
+        done
+    done
+    test -z "$(grep 'no option' by-make)"
+    test "$(grep -l deeper/added.c by-make by-fragment added-flags/weft/CMakeFiles/weft.dir/build.make | wc -l)" = 3
+    sed -n '/optional/,/^$/p' by-files | grep deeper/added.c
+}
+
 passed=0 failed=0
 for test in make_install pkg_config find_package_after_a_move make_uninstall \
     simulator_by_add_subdirectory_and_cmake_install linux_by_make_fragment simulator_by_make_fragment \
-    firmware_by_git_url firmware_by_make_fragment firmware_by_file_list; do
+    firmware_by_git_url firmware_by_make_fragment firmware_by_file_list flags_are_stated_once; do
     (set -ex && : >output; $test) >log 2>&1
     # As the condition of an `if`, the subshell would ignore its -e.
     # shellcheck disable=SC2181

@@ -1,0 +1,8 @@
+# What Linux and the simulator share; common.mk explains the names.
+
+weft_dirs += ports/host ports/x86_64
+weft_library_flags += -D_GNU_SOURCE
+weft_pic_flags += -fPIC -fno-semantic-interposition
+# Probes make a frame that is larger than the guard touch it on the way down.
+weft_compile_flags += -pthread -fstack-clash-protection
+weft_link_flags += -pthread

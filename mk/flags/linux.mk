@@ -1,0 +1,4 @@
+# common.mk explains the names.
+
+weft_dirs += ports/linux
+include $(WEFT_ROOT)/mk/flags/host.mk

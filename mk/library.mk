@@ -1,0 +1,19 @@
+# Reads mk/flags/ for the Makefile and for weft.mk, which set WEFT_ROOT, weft_port, and
+# weft_options_on: the names of the options that are 1.
+
+include $(WEFT_ROOT)/mk/flags/common.mk $(WEFT_ROOT)/mk/flags/$(weft_port).mk
+
+weft_option_names := $(foreach option,$(weft_options),$(firstword $(subst =, ,$(option))))
+
+# $(call weft_flags,kind): the library, pic, compile or link flags, under the options in force.
+weft_flags = $(strip $(weft_$(1)_flags) $(foreach name,$(weft_options_on),$(weft_$(1)_flags_if_$(name))))
+
+# $(call weft_sources_in,directories): the C and assembly files in them, at any depth.
+weft_sources_in = $(strip $(foreach dir,$(1),$(sort $(wildcard $(dir)/*.[cS])) \
+    $(call weft_sources_in,$(patsubst %/.,%,$(sort $(wildcard $(dir)/*/.))))))
+
+weft_rooted = $(patsubst ./%,%,$(addprefix $(WEFT_ROOT)/,$(1)))
+weft_sources := $(call weft_sources_in,$(call weft_rooted,$(weft_dirs)))
+weft_public_includes := $(addprefix -I,$(wildcard $(call weft_rooted,$(weft_dirs:=/include))))
+# Quoted includes only: a project may have a port.h of its own, and libc has wait.h.
+weft_private_includes := $(addprefix -iquote ,$(call weft_rooted,$(weft_private_dirs)))
