@@ -58,6 +58,9 @@ extern weft_vcpu_t bench_other_vcpu;
 /* On a host. Sorts the figures. */
 double bench_median(double *figures, size_t count);
 
+/* On a board: measures and prints the rows that `prefixes` selects. */
+void bench_run_rows(const char *prefixes);
+
 /* helpers.c */
 weft_fiber_t bench_spawn(weft_entry_t entry, void *arg, int priority);
 void bench_join(weft_fiber_t fiber);
@@ -76,14 +79,36 @@ void bench_crowd_end(void);
 /* Runs every other ready fiber until it blocks. */
 void bench_settle(void);
 
-/* workloads.c: those that every port has. */
-double bench_yield(size_t unused);
-double bench_sem_pingpong(size_t unused);
-double bench_sem_uncontended(size_t unused);
-double bench_mutex(size_t unused);
-double bench_chan_local(size_t unused);
-double bench_chan_pingpong(size_t unused);
-double bench_timed_wait(size_t sleepers);
+/* Starts a crowd that sleeps for 1 to 9 s at a time. */
+void bench_sleepers_begin(size_t count);
+
+/* A workload's shape: how many partners the timed fiber has, and whether their priority is 0, as
+ * its own is, or 1. The number of partners divides bench_repeats. */
+#define BENCH_SHAPE(partners, priority) ((size_t)2 * (partners) + (priority))
+#define BENCH_PARTNERS(shape) ((shape) / 2)
+#define BENCH_PRIORITY(shape) ((int)((shape) % 2))
+#define BENCH_EQUAL BENCH_SHAPE(1, 0)
+#define BENCH_HIGHER BENCH_SHAPE(1, 1)
+
+/* Starts the partners, which run entry(turns), and lets each have its first turn.
+ * bench_partners_end joins them. */
+void bench_partners_begin(weft_entry_t entry, size_t shape, size_t turns);
+bool bench_partners_wait(void); /* whether all of them are blocked */
+void bench_partners_end(void);
+
+/* workloads.c: those that every port has, with direct and with wrapped calls. */
+#define BENCH_WORKLOAD(name)                                                                       \
+    double bench_##name(size_t shape);                                                             \
+    double bench_##name##_wrapped(size_t shape)
+BENCH_WORKLOAD(yield);
+BENCH_WORKLOAD(sem_pingpong);
+BENCH_WORKLOAD(sem_uncontended);
+BENCH_WORKLOAD(mutex);
+BENCH_WORKLOAD(mutex_handover);
+BENCH_WORKLOAD(chan_local);
+BENCH_WORKLOAD(chan_pingpong);
+BENCH_WORKLOAD(timed_wait);
+BENCH_WORKLOAD(timed_10k); /* timed_wait among SLEEPERS */
 
 WEFT_END_C
 

@@ -4,7 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SECOND 1000000U
+#define MOST_PARTNERS 9U
+
 static weft_group_t crowd;
+static weft_fiber_t partners[MOST_PARTNERS];
+static size_t partner_count;
 
 void bench_fail(const char *file, int line)
 {
@@ -65,6 +70,45 @@ void bench_crowd_end(void)
 {
     weft_group_shutdown(&crowd);
     BENCH_CHECK(weft_group_join(&crowd) == 0);
+}
+
+static void *sleep_long(void *unused)
+{
+    while (weft_sleep(SECOND + bench_random(8 * SECOND)) == 0) {
+    }
+    return unused;
+}
+
+void bench_sleepers_begin(size_t count)
+{
+    bench_crowd_begin(sleep_long, count, false);
+}
+
+void bench_partners_begin(weft_entry_t entry, size_t shape, size_t turns)
+{
+    partner_count = BENCH_PARTNERS(shape);
+    BENCH_CHECK(partner_count <= MOST_PARTNERS);
+    for (size_t i = 0; i < partner_count; i++) {
+        partners[i] = bench_spawn(entry, (void *)turns, BENCH_PRIORITY(shape));
+    }
+    weft_yield();
+}
+
+bool bench_partners_wait(void)
+{
+    for (size_t i = 0; i < partner_count; i++) {
+        if (weft_fiber_state(partners[i]) != WEFT_WAITING) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void bench_partners_end(void)
+{
+    for (size_t i = 0; i < partner_count; i++) {
+        bench_join(partners[i]);
+    }
 }
 
 bool bench_selects(const char *prefixes, const char *row)

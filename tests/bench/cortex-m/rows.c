@@ -1,79 +1,134 @@
-/* The Cortex-M rows. */
+/* The Cortex-M matrix. This program runs each cell briefly and prints its name; tools/matrix.py
+ * finds the costs in its trace, between the calls of bench_begin and bench_end. */
 #include "bench.h"
+#include "calls.h"
 
 #include <bare_metal.h>
+#include <stdio.h>
 
 #define NVIC_ISPR BOARD_WORD(0xE000E200U)
+
+const size_t bench_repeats = 20;
 
 static volatile uint32_t count;
 static weft_sem_t raised;
 
+__attribute__((noinline)) void bench_begin(void)
+{
+    __asm__ volatile("" ::: "memory");
+}
+
+__attribute__((noinline)) double bench_end(size_t operations)
+{
+    __asm__ volatile("" ::"r"(operations) : "memory");
+    return 0;
+}
+
 void Software_IRQHandler(void);
 void Software_IRQHandler(void)
 {
-    weft_sem_give(&raised);
+    CALL(sem_give)(&raised);
 }
 
-static void *await_interrupts(void *unused)
+static void *await_interrupts(void *turns)
 {
-    (void)unused;
-    for (size_t left = bench_repeats; left != 0; left--) {
-        weft_sem_take(&raised, WEFT_FOREVER);
-        count++;
+    for (size_t left = (size_t)turns; left != 0; left--) {
+        CALL(sem_take)(&raised, WEFT_FOREVER);
+        COUNT(count);
     }
     return NULL;
 }
 
-static double irq_wake(size_t unused)
+static double irq_wake(size_t shape)
 {
-    (void)unused;
     count = 0;
     board_irq_attach(BOARD_SOFTWARE_IRQ, Software_IRQHandler);
-    weft_fiber_t waiter = bench_spawn(await_interrupts, NULL, 1);
-    weft_yield();
+    bench_partners_begin(await_interrupts, shape, bench_repeats / BENCH_PARTNERS(shape));
     bench_begin();
     for (size_t left = bench_repeats; left != 0; left--) {
         NVIC_ISPR = 1U << BOARD_SOFTWARE_IRQ;
         __asm__ volatile("dsb\n\tisb" ::: "memory");
-        weft_yield();
+        CALL(yield)();
     }
     double cost = bench_end(bench_repeats);
     BENCH_CHECK(count == bench_repeats);
-    bench_join(waiter);
+    bench_partners_end();
     return cost;
 }
 
 static void *count_once(void *unused)
 {
-    count++;
+    COUNT(count);
     return unused;
 }
 
-static double spawn_join(size_t unused)
+static double spawn_join(size_t shape)
 {
-    (void)unused;
     WEFT_STACK(stack, 512);
-    static const weft_options_t options = {
-        .stack = stack, .stack_size = sizeof stack, .joinable = true};
+    const weft_options_t options = {.stack = stack,
+                                    .stack_size = sizeof stack,
+                                    .priority = (int8_t)BENCH_PRIORITY(shape),
+                                    .joinable = true};
     count = 0;
     bench_begin();
     for (size_t left = bench_repeats; left != 0; left--) {
         weft_fiber_t fiber;
-        weft_spawn(&fiber, count_once, NULL, &options);
-        weft_join(fiber, NULL);
+        CALL(spawn)(&fiber, count_once, NULL, &options);
+        CALL(join)(fiber, NULL);
     }
     double cost = bench_end(bench_repeats);
     BENCH_CHECK(count == bench_repeats);
     return cost;
 }
 
-BENCH(yield, bench_yield, 0);
-BENCH(sem_pingpong, bench_sem_pingpong, 0);
-BENCH(sem_uncontended, bench_sem_uncontended, 0);
-BENCH(mutex_uncontended, bench_mutex, 0);
-BENCH(chan_local, bench_chan_local, 0);
-BENCH(chan_pingpong, bench_chan_pingpong, 0);
-BENCH(irq_wake, irq_wake, 0);
-BENCH(timed_wait_0, bench_timed_wait, 0);
-BENCH(timed_wait_64, bench_timed_wait, 64);
-BENCH(spawn_join, spawn_join, 0);
+enum { EQUAL = 1, HIGHER = 2, BOTH = EQUAL | HIGHER };
+
+static const struct row {
+    const char *name;
+    double (*run)(size_t shape);
+    uint8_t priorities;
+    uint8_t partners;
+    uint8_t sleepers;
+} rows[] = {
+    {"yield", WORKLOAD(yield), EQUAL, 1, 0},
+    {"yield_x4", WORKLOAD(yield), EQUAL, 4, 0},
+    {"sem_pingpong", WORKLOAD(sem_pingpong), BOTH, 1, 0},
+    {"sem_pingpong_x4", WORKLOAD(sem_pingpong), BOTH, 4, 0},
+    {"sem_uncontended", WORKLOAD(sem_uncontended), EQUAL, 0, 0},
+    {"mutex_uncontended", WORKLOAD(mutex), EQUAL, 0, 0},
+    {"mutex_handover", WORKLOAD(mutex_handover), HIGHER, 1, 0},
+    {"mutex_handover_x4", WORKLOAD(mutex_handover), HIGHER, 4, 0},
+    {"chan_local", WORKLOAD(chan_local), EQUAL, 0, 0},
+    {"chan_pingpong", WORKLOAD(chan_pingpong), BOTH, 1, 0},
+    {"chan_pingpong_x4", WORKLOAD(chan_pingpong), BOTH, 4, 0},
+    {"irq_wake", irq_wake, BOTH, 1, 0},
+    {"irq_wake_x4", irq_wake, BOTH, 4, 0},
+    {"timed_wait_0", WORKLOAD(timed_wait), BOTH, 1, 0},
+    {"timed_wait_0_x4", WORKLOAD(timed_wait), BOTH, 4, 0},
+    {"timed_wait_64", WORKLOAD(timed_wait), BOTH, 1, 64},
+    {"timed_wait_64_x4", WORKLOAD(timed_wait), BOTH, 4, 64},
+    {"spawn_join", spawn_join, BOTH, 0, 0},
+};
+
+static void run_row(const struct row *row)
+{
+    bench_sleepers_begin(row->sleepers);
+    for (unsigned priority = 0; priority <= 1; priority++) {
+        if ((row->priorities & (priority == 0 ? EQUAL : HIGHER)) != 0) {
+            fputs(row->name, stdout);
+            puts(priority == 0 ? " equal" : " higher");
+            row->run(BENCH_SHAPE(row->partners, priority));
+        }
+    }
+    bench_crowd_end();
+}
+
+void bench_run_rows(const char *prefixes)
+{
+    for (const struct row *row = rows; row != rows + sizeof rows / sizeof *rows; row++) {
+        if (bench_selects(prefixes, row->name) &&
+            bench_has_stacks((size_t)row->partners + row->sleepers)) {
+            run_row(row);
+        }
+    }
+}

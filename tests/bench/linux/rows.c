@@ -230,19 +230,29 @@ static double migrate(size_t fibers)
     return bench_end(2 * trips * fibers);
 }
 
-BENCH(yield_2, bench_yield, 0);
+BENCH(yield_2, bench_yield, BENCH_EQUAL);
+BENCH(yield_10_wrapped, bench_yield_wrapped, BENCH_SHAPE(9, 0));
 BENCH(yield_deep, yield_deep, 0);
 BENCH(yield_1k, yield_many, 1000);
 BENCH(yield_100k, yield_many, 100000);
 BENCH(spawn_join, spawn_and_join, 1);
 BENCH(spawn_batch, spawn_and_join, SPAWN_BATCH);
-BENCH(sem_pingpong, bench_sem_pingpong, 0);
+BENCH(sem_pingpong, bench_sem_pingpong, BENCH_EQUAL);
+BENCH(sem_pingpong_higher, bench_sem_pingpong, BENCH_HIGHER);
+BENCH(sem_pingpong_wrapped, bench_sem_pingpong_wrapped, BENCH_EQUAL);
+BENCH(sem_pingpong_wrapped_higher, bench_sem_pingpong_wrapped, BENCH_HIGHER);
 BENCH(sem_uncontended, bench_sem_uncontended, 0);
-BENCH(timed_10k, bench_timed_wait, SLEEPERS);
+BENCH(timed_10k, bench_timed_10k, BENCH_EQUAL);
+BENCH(timed_10k_higher, bench_timed_10k, BENCH_HIGHER);
+BENCH(timed_10k_wrapped, bench_timed_10k_wrapped, BENCH_EQUAL);
+BENCH(timed_10k_wrapped_higher, bench_timed_10k_wrapped, BENCH_HIGHER);
 BENCH(mutex, bench_mutex, 0);
 BENCH(chan_1, stream, 1);
 BENCH(chan_2, stream, 2);
-BENCH(chan_pingpong, bench_chan_pingpong, 0);
+BENCH(chan_pingpong, bench_chan_pingpong, BENCH_EQUAL);
+BENCH(chan_pingpong_higher, bench_chan_pingpong, BENCH_HIGHER);
+BENCH(chan_pingpong_wrapped, bench_chan_pingpong_wrapped, BENCH_EQUAL);
+BENCH(chan_pingpong_wrapped_higher, bench_chan_pingpong_wrapped, BENCH_HIGHER);
 BENCH(xvcpu_pingpong, xvcpu_pingpong, 50000);
 BENCH_PLAIN(xvcpu_pingpong, "cache line", NULL, line_pingpong, 200000);
 BENCH(lateness, lateness, 0);

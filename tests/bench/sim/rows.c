@@ -56,9 +56,9 @@ static double irq_wake(size_t count)
 }
 
 BENCH_ENTRY(day_at_10_hz, "day_at_10_hz", "weft", "ms", day_of_loop, 10, true);
-BENCH(yield_2, bench_yield, 0);
-BENCH(sem_pingpong, bench_sem_pingpong, 0);
-BENCH(timed_10k, bench_timed_wait, 10000);
+BENCH(yield_2, bench_yield, BENCH_EQUAL);
+BENCH(sem_pingpong, bench_sem_pingpong, BENCH_EQUAL);
+BENCH(timed_10k, bench_timed_10k, BENCH_EQUAL);
 BENCH(irq_wake, irq_wake, 1);
 BENCH(wide_irq_wake_1, irq_wake, 1);
 BENCH(wide_irq_wake_10, irq_wake, 10);

@@ -1,7 +1,5 @@
 /* Objects whose sizes `make size` reads from the symbol table. */
-#include "port.h"
+#include <weft.h>
 
-#include <weft/sem.h>
-
-struct weft_block control_block;
 weft_sem_t semaphore;
+char stack_256[WEFT_STACK_SIZE(256)];
