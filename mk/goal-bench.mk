@@ -78,9 +78,11 @@ $(OUT)/matrix-direct.elf: $(call objects,$(MATRIX_SOURCES)) $(MATRIX_SUPPORT)
 $(OUT)/matrix-wrapped.elf: $(call wrapped,$(MATRIX_SOURCES)) $(MATRIX_SUPPORT)
 	$(link)
 
+# At 32 ns an instruction, no two timeouts tie, so the counts do not depend on the phase of the clock.
 trace_matrix = $(call need,$(QEMU),qemu-system-arm); $(call need,python3,python3); \
     PYTHONPATH=tests/sweep python3 -B tools/matrix.py $(1) '$(ROWS)' $(if $(WHOLE_MATRIX),cycles,plain) \
-    $(CROSS) '$(MATRIX_PROGRAMS)' timeout $(QEMU_SECONDS) $(call qemu,PROGRAM,ARGUMENT)
+    $(CROSS) '$(MATRIX_PROGRAMS)' timeout $(QEMU_SECONDS) \
+    $(subst shift=0,shift=5,$(call qemu,PROGRAM,ARGUMENT))
 
 bench-build: $(if $(WIDE),$(BENCH_PROGRAM),$(MATRIX_PROGRAMS))
 bench-variant: bench-build

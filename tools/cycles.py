@@ -4,6 +4,7 @@ The timings are those of the instruction set summary in its Technical Reference 
 gives a range, this takes about the middle. Neighbouring loads and stores are not overlapped, an IT
 is not folded, and an instruction that an IT skips is charged in full."""
 
+import functools
 import re
 
 REFILL = 2
@@ -20,6 +21,7 @@ def registers_in(text):
     return text[text.index("{"):].count(",") + 1 + sum(int(b) - int(a) for a, b in ranges)
 
 
+@functools.cache
 def own_cycles(text):
     """Without the refill of the pipeline after a branch."""
     if text.startswith(("ldm", "stm", "push", "pop")):

@@ -27,8 +27,10 @@ Key = collections.namedtuple("Key", "row core build level wrapped")
 
 def measure(core):
     """Returns {key: cell}."""
-    output = subprocess.run([os.environ.get("MAKE", "make"), f"BOARD={BOARDS[core]}", "bench", "size"],
-                            stdout=subprocess.PIPE, text=True, check=True).stdout
+    # Line tables compile faster than types, which only the M3's sizes need.
+    debug = [] if core == "M3" else ["CFLAGS=-g1"]
+    command = [os.environ.get("MAKE", "make"), f"BOARD={BOARDS[core]}", *debug, "bench", "size"]
+    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     cells = {}
     for line in output.splitlines():
         row, *texts = re.split("  +", line)

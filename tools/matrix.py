@@ -5,37 +5,52 @@ row that starts with a word of ROWS. `profile` lists the instructions of one ite
 which ROWS names as 'row [higher] [wrapped]'. PROGRAM stands for the ELF in the command."""
 
 import collections
+import gc
 import itertools
+import linecache
 import os
 import sys
 
 from cycles import Model
 from tracing import Program
 
-# Of 20 laps or more, the first warm up and the last end the partners. The number between them is a
+# Of 16 laps or more, the first warm up and the last end the partners. The number between them is a
 # multiple of each workload's period: four partners in turn, or the four slots of a channel.
-FIRST_LAP, LAPS = 6, 8
+FIRST_LAP, LAPS = 4, 8
+EARLY_LAPS = 4  # the partners of a yield each count once before the measurement begins
+
+
+def counting_stores(program, addresses):
+    """Those of the workloads' `count++`. A mark in the source would change how it is compiled."""
+    stores = sorted(pc for pc in addresses if program.text[pc].startswith("str"))
+    places = {pc: frames[0][1].rpartition(":") for pc, frames in program.origins(stores).items()
+              if frames and "tests/bench/" in frames[0][1]}
+    return {pc for pc, (file, _, line) in places.items()
+            if line.isdigit() and "count++;" in linecache.getline(file, int(line))}
 
 
 def steady_laps(program, rows):
     """Returns {(row, priority): laps}. A lap's steps include the first of the next lap."""
-    program.run(rows)  # so that a hang does not fill the disk with its trace
+    if not program.run(rows):  # untraced, so that a hang does not fill the disk
+        sys.exit(f"no row that this board can run starts with '{rows}'")
     output, steps = program.trace(rows)
+    lines = map(str.split, output.splitlines())
     begin, end = (program.symbols[name] & ~1 for name in ("bench_begin", "bench_end"))
-    marks = {address for name, address in program.symbols.items() if name.startswith("bench_lap")}
-    landmarks = marks | {begin, end}
-    cells, starts = [], []
-    for index in (index for index, step in enumerate(steps) if step.pc in landmarks):
-        if steps[index].pc == begin:
+    addresses = [step.pc for step in steps]
+    landmarks = counting_stores(program, set(addresses)) | {begin, end}
+    cells, starts = {}, []
+    for index in (index for index, pc in enumerate(addresses) if pc in landmarks):
+        if addresses[index] == begin:
             starts = []
-        elif steps[index].pc == end:
-            cells.append([steps[starts[lap]:starts[lap + 1] + 1]
-                          for lap in range(FIRST_LAP, FIRST_LAP + LAPS)])
+        elif addresses[index] == end:
+            row, priority, operations = next(lines)
+            if not 0 <= int(operations) - len(starts) <= EARLY_LAPS:
+                sys.exit(f"{row}: {operations} operations, but {len(starts)} laps in the trace")
+            cells[row, priority] = [steps[starts[lap]:starts[lap + 1] + 1]
+                                    for lap in range(FIRST_LAP, FIRST_LAP + LAPS)]
         else:
             starts.append(index)
-    if not cells:
-        sys.exit(f"no row that this board can run starts with '{rows}'")
-    return dict(zip((tuple(line.split()) for line in output.splitlines()), cells, strict=True))
+    return cells
 
 
 def instructions(laps):
@@ -109,6 +124,7 @@ def profile(programs, rows, with_cycles):
 
 
 def main(mode, rows, estimate, cross, elves, *launch):
+    gc.disable()  # it would walk the trace over and over, and find nothing
     programs = {elf.removesuffix(".elf").rpartition("-")[2]:
                 Program(cross, elf, [elf if word == "PROGRAM" else word for word in launch])
                 for elf in elves.split()}

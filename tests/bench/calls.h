@@ -14,17 +14,6 @@
 #define WORKLOAD(name) bench_##name
 #endif
 
-/* Counts one operation. On a board its label, which costs nothing, divides the trace into laps. */
-#ifdef __arm__
-#define COUNT(counter)                                                                             \
-    do {                                                                                           \
-        __asm__ volatile("bench_lap%=:" ::);                                                       \
-        (counter)++;                                                                               \
-    } while (0)
-#else
-#define COUNT(counter) ((counter)++)
-#endif
-
 void wrapped_yield(void);
 int wrapped_spawn(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_options_t *options);
 int wrapped_join(weft_fiber_t fiber, void **result);

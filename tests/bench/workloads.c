@@ -1,5 +1,6 @@
 /* The workloads that every port has. Each loop counts in a volatile, which is also its check: a
- * call that failed would leave the count or a message wrong. */
+ * call that failed would leave the count or a message wrong. In a trace, the store of
+ * each `count++` divides one operation from the next. */
 #include "bench.h"
 #include "calls.h"
 #include "shapes.h"
@@ -31,7 +32,7 @@ static double time_turns(weft_entry_t mine, size_t turns, size_t operations)
 static void *yield_all(void *turns)
 {
     for (size_t left = (size_t)turns; left != 0; left--) {
-        COUNT(count);
+        count++;
         CALL(yield)();
     }
     return NULL;
@@ -69,7 +70,7 @@ static void *answer(void *turns)
 {
     for (size_t left = (size_t)turns; left != 0; left--) {
         CALL(sem_take)(&ping, WEFT_FOREVER);
-        COUNT(count);
+        count++;
         CALL(sem_give)(&pong);
     }
     return NULL;
@@ -93,7 +94,7 @@ static void *answer_timed(void *turns)
 {
     for (size_t left = (size_t)turns; left != 0; left--) {
         CALL(sem_take)(&ping, CALL(after)(10 * SECOND));
-        COUNT(count);
+        count++;
         CALL(sem_give)(&pong);
     }
     return NULL;
@@ -121,7 +122,7 @@ double WORKLOAD(sem_uncontended)(size_t shape)
     for (size_t left = bench_repeats; left != 0; left--) {
         CALL(sem_give)(&ping);
         CALL(sem_take)(&ping, WEFT_FOREVER);
-        COUNT(count);
+        count++;
     }
     double cost = bench_end(bench_repeats);
     BENCH_CHECK(count == bench_repeats && weft_sem_count(&ping) == 0);
@@ -135,7 +136,7 @@ double WORKLOAD(mutex)(size_t shape)
     bench_begin();
     for (size_t left = bench_repeats; left != 0; left--) {
         CALL(mutex_lock)(&mutex);
-        COUNT(count);
+        count++;
         CALL(mutex_unlock)(&mutex);
     }
     double cost = bench_end(bench_repeats);
@@ -148,7 +149,7 @@ static void *contend(void *turns)
     for (size_t left = (size_t)turns; left != 0; left--) {
         CALL(sem_take)(&ping, WEFT_FOREVER);
         CALL(mutex_lock)(&mutex);
-        COUNT(count);
+        count++;
         CALL(mutex_unlock)(&mutex);
     }
     return NULL;
@@ -212,7 +213,7 @@ double WORKLOAD(chan_local)(size_t shape)
     for (size_t left = bench_repeats; left != 0; left--) {
         CALL(chan_send)(&there, &sent, WEFT_FOREVER);
         CALL(chan_recv)(&there, &received, WEFT_FOREVER);
-        COUNT(count);
+        count++;
     }
     double cost = bench_end(bench_repeats);
     BENCH_CHECK(received.words[3] == 4 && weft_chan_count(&there) == 0);
@@ -236,7 +237,7 @@ static void *answer_messages(void *turns)
     struct message message;
     for (size_t left = (size_t)turns; left != 0; left--) {
         CALL(chan_recv)(&there, &message, WEFT_FOREVER);
-        COUNT(count);
+        count++;
         CALL(chan_send)(&back, &message, WEFT_FOREVER);
     }
     return NULL;

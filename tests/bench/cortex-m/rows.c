@@ -1,5 +1,5 @@
-/* The Cortex-M matrix. This program runs each cell briefly and prints its name; tools/matrix.py
- * finds the costs in its trace, between the calls of bench_begin and bench_end. */
+/* The Cortex-M matrix. This program runs each cell briefly, and prints its name and its number of
+ * operations. tools/matrix.py finds the costs in the trace, between bench_begin and bench_end. */
 #include "bench.h"
 #include "calls.h"
 
@@ -8,7 +8,14 @@
 
 #define NVIC_ISPR BOARD_WORD(0xE000E200U)
 
-const size_t bench_repeats = 20;
+/* Only the M3 has the rows with several partners, which keeps CI short. */
+#ifdef __ARM_ARCH_7M__
+#define MOST_PARTNERS 4
+#else
+#define MOST_PARTNERS 1
+#endif
+
+const size_t bench_repeats = 16;
 
 static volatile uint32_t count;
 static weft_sem_t raised;
@@ -20,7 +27,7 @@ __attribute__((noinline)) void bench_begin(void)
 
 __attribute__((noinline)) double bench_end(size_t operations)
 {
-    __asm__ volatile("" ::"r"(operations) : "memory");
+    printf("%u\n", (unsigned)operations);
     return 0;
 }
 
@@ -34,7 +41,7 @@ static void *await_interrupts(void *turns)
 {
     for (size_t left = (size_t)turns; left != 0; left--) {
         CALL(sem_take)(&raised, WEFT_FOREVER);
-        COUNT(count);
+        count++;
     }
     return NULL;
 }
@@ -58,7 +65,7 @@ static double irq_wake(size_t shape)
 
 static void *count_once(void *unused)
 {
-    COUNT(count);
+    count++;
     return unused;
 }
 
@@ -116,7 +123,7 @@ static void run_row(const struct row *row)
     for (unsigned priority = 0; priority <= 1; priority++) {
         if ((row->priorities & (priority == 0 ? EQUAL : HIGHER)) != 0) {
             fputs(row->name, stdout);
-            puts(priority == 0 ? " equal" : " higher");
+            fputs(priority == 0 ? " equal " : " higher ", stdout);
             row->run(BENCH_SHAPE(row->partners, priority));
         }
     }
@@ -126,7 +133,7 @@ static void run_row(const struct row *row)
 void bench_run_rows(const char *prefixes)
 {
     for (const struct row *row = rows; row != rows + sizeof rows / sizeof *rows; row++) {
-        if (bench_selects(prefixes, row->name) &&
+        if (bench_selects(prefixes, row->name) && row->partners <= MOST_PARTNERS &&
             bench_has_stacks((size_t)row->partners + row->sleepers)) {
             run_row(row);
         }
