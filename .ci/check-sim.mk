@@ -13,6 +13,7 @@ check-valgrind:
 
 check-stress:
 	$(Q)$(MAKE) BUILD=$(BUILD)/stress PORT=sim STEPS=all stress SEEDS=400
+	$(Q)$(MAKE) BUILD=$(BUILD)/stress-small PORT=sim STEPS=all OPT=-Os stress SEEDS=400
 
 # One build serves two sanitizers, since compiling takes most of the time.
 check-address:

@@ -1,7 +1,7 @@
 # The interrupt sweep on three cores with both switches, and the longest masked stretch. QEMU's MPU
 # is slow, so only one build without it takes every handler; the others take each scenario's first.
 
-CHECKS_TO_RUN += check-sweep-m0 check-sweep-m3 check-sweep-m4f
+CHECKS_TO_RUN += check-sweep-m0 check-sweep-m3 check-sweep-m4f check-sweep-small
 PACKAGES += gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm python3
 
 # $(call sweep_with,board,switch,more settings)
@@ -17,3 +17,10 @@ check-sweep-m3:
 check-sweep-m4f:
 	$(call sweep_with,qemu-mps2-an386,pendsv)
 	$(call sweep_with,qemu-mps2-an386,call)
+
+# At -Os, which firmware ships with.
+.PHONY: check-sweep-small
+check-sweep-small:
+	$(call sweep_with,qemu-microbit,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small)
+	$(call sweep_with,qemu-mps2,call,OPT=-Os CHECKS=0 BUILD=$(BUILD)/sweep-small)
+	$(call sweep_with,qemu-mps2-an386,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small)
