@@ -14,5 +14,5 @@ check-spin: ## model-check the protocols between threads, or only MODELS
 	$(Q)tests/spin/run.sh $(BUILD)/spin $(MODELS)
 
 check-lto:
-	$(Q)$(MAKE) BUILD=$(BUILD)/lto CC=gcc OPT='-O2 -flto -flto-partition=one' \
+	$(Q)$(MAKE) BUILD=$(BUILD)/lto CC=gcc OPT='-O2 -flto -flto-partition=one' $(NO_DEBUG_INFO) \
 	    TEST_SOURCES='$(LTO_SOURCES)' test

@@ -3,4 +3,4 @@ PACKAGES += curl wrk
 
 .PHONY: check-server
 check-server:
-	$(Q)$(MAKE) BUILD=$(BUILD)/server test-failures test-http test-million
+	$(Q)$(MAKE) BUILD=$(BUILD)/server $(NO_DEBUG_INFO) test-failures test-http test-million

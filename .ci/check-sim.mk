@@ -17,8 +17,10 @@ check-stress:
 
 # One build serves two sanitizers, since compiling takes most of the time.
 check-address:
-	$(Q)$(MAKE) BUILD=$(BUILD)/address OPT=-O1 SANITIZE=address,undefined test-checker test
+	$(Q)$(MAKE) BUILD=$(BUILD)/address OPT=-O1 SANITIZE=address,undefined $(ONLY_LINE_NUMBERS) \
+	    test-checker test
 
 # GCC 12's runtime takes a millisecond and nearly a megabyte for each fiber.
 check-thread:
-	$(Q)$(MAKE) BUILD=$(BUILD)/thread OPT=-O1 CC=clang SANITIZE=thread test-checker test
+	$(Q)$(MAKE) BUILD=$(BUILD)/thread OPT=-O1 CC=clang SANITIZE=thread $(ONLY_LINE_NUMBERS) \
+	    test-checker test

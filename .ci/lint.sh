@@ -95,7 +95,7 @@ no_warnings() {
 
 # Building also finds the warnings that only the optimiser gives.
 clean_library() {
-    "$MAKE" -s $target BUILD="$BUILD" CFLAGS=-Werror CC=$gcc "$library" || return
+    "$MAKE" -s $target BUILD="$BUILD" CFLAGS='-Werror -g0' CC=$gcc "$library" || return
     ! ${gcc%gcc}nm -g --defined-only -P "$library" | grep -v ':$' |
         grep -vE "^(weft_[a-z0-9_]+|$PLATFORM_SYMBOLS) " | sed 's/ .*/ lacks the prefix weft_/' | grep .
 }
