@@ -4,22 +4,39 @@
 
 #include "checkers.h"
 
+#include <pthread.h>
+
 /* Not errno itself, whose address a compiler may keep across a migration. */
 int *weft_errno(void);
 
-/* Makes a libc call that returns -1 on failure. Gives its result or -errno, and leaves errno be. */
+/* Between these two, libc calls are no cancellation points, and what they do to errno is undone. */
+struct weft_sys {
+    int *error;
+    int saved_error;
+    int cancel_state;
+};
+struct weft_sys weft_sys_begin(void);
+
+WEFT_INLINE void weft_sys_end(struct weft_sys call)
+{
+    *call.error = call.saved_error;
+    if (call.cancel_state != PTHREAD_CANCEL_DISABLE) {
+        pthread_setcancelstate(call.cancel_state, &call.cancel_state);
+    }
+}
+
+/* Makes one such call, which returns -1 on failure. Gives its result or -errno. */
 #define WEFT_SYS(call)                                                                             \
     __extension__({                                                                                \
-        int *errno_ = weft_errno();                                                                \
-        int saved_ = *errno_;                                                                      \
+        struct weft_sys sys_ = weft_sys_begin();                                                   \
         __auto_type result_ = (call);                                                              \
-        result_ = result_ == -1 ? -*errno_ : result_;                                              \
-        *errno_ = saved_;                                                                          \
+        result_ = result_ == -1 ? -*sys_.error : result_;                                          \
+        weft_sys_end(sys_);                                                                        \
         result_;                                                                                   \
     })
 
-/* Makes whole pages inaccessible. Negative, -ENOMEM, when it cannot. */
-int weft_guard_install(char *pages, size_t size);
+/* qemu-user 7.2 enters a handler with its stack misaligned. */
+#define WEFT_SIGNAL_HANDLER __attribute__((force_align_arg_pointer))
 
 /* The guard of a stack in the caller's memory. */
 int weft_guard_stack(struct weft_fiber *fiber, char *memory);
@@ -36,7 +53,11 @@ void weft_unguard_stack(struct weft_fiber *fiber);
 struct weft_stack_cache {
     struct weft_fiber *loose;
     struct weft_fiber *batch;
-    unsigned loose_count;
+    struct weft_stack_cache *next; /* of its class */
+    unsigned room;                 /* for more loose ones */
+    bool listed;
+    bool in_use; /* by its vCPU, with no lock */
+    bool wanted; /* by the holder of the pool's lock */
 };
 
 extern weft_stack_pool_t weft_builtin_pool;
@@ -47,14 +68,20 @@ WEFT_INLINE struct weft_stack_cache *weft_port_stack_caches(void);
 /* Makes a vCPU's free stacks common. */
 void weft_stacks_flush(struct weft_stack_cache *caches);
 
-/* Gives back the pages of some common stacks that have been free since before `before`, on the
- * clock of weft_now. Returns since when the oldest that is left has been, or UINT64_MAX. */
+/* Gives one free stack back to the system, from wherever it lies. False if there is none. */
+bool weft_stacks_release(void);
+
+/* Gives back one common stack, if any has been free since before `before` on the clock of
+ * weft_now. Returns since when the oldest that is left has been, or UINT64_MAX. */
 uint64_t weft_stacks_trim(uint64_t before);
 
-/* Between these two, an overflow on the calling thread is a panic. `*memory` starts as NULL, and
- * keeps the signal stack for the next use. */
+/* Between these two, an overflow on the calling thread is a panic. `*memory` becomes the signal
+ * stack, or NULL if the thread has its own. */
 int weft_overflow_watch(char **memory);
-void weft_overflow_unwatch(const char *memory);
+void weft_overflow_unwatch(char *memory);
+
+/* After that, with no lock held. Whoever has covered Weft's handler still has its address. */
+void weft_overflow_stay_loaded_if_covered(void);
 
 WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
 {

@@ -1,5 +1,6 @@
 /* Tells a stack overflow from any other SIGSEGV, which goes on to the program's own handler. */
 #include "port.h"
+#include "unload.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -13,6 +14,9 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sigaction previous;
 static unsigned watchers;
+/* Another handler was installed over this one, and may pass signals on to it at any later time. */
+static bool covered;
+static struct sigaction below_cover;
 static size_t signal_frame_bytes;
 
 static bool is_overflow(const struct weft_fiber *fiber, const siginfo_t *info,
@@ -33,10 +37,10 @@ static bool is_overflow(const struct weft_fiber *fiber, const siginfo_t *info,
            (base - address <= WEFT_PAGE || address + RED_ZONE >= sp);
 }
 
-/* Does what the kernel would have done with the previous action. */
-static void pass_on(int signal, siginfo_t *info, ucontext_t *context)
+/* Does what the kernel would have done with that action. */
+static void pass_on(struct sigaction *earlier, int signal, siginfo_t *info, ucontext_t *context)
 {
-    struct sigaction action = previous;
+    struct sigaction action = *earlier;
     bool was_sent = info->si_code <= 0;
     if (action.sa_handler == SIG_IGN && was_sent) {
         return;
@@ -49,7 +53,7 @@ static void pass_on(int signal, siginfo_t *info, ucontext_t *context)
         return;
     }
     if (((unsigned)action.sa_flags & SA_RESETHAND) != 0) {
-        previous = (struct sigaction){.sa_handler = SIG_DFL};
+        *earlier = (struct sigaction){.sa_handler = SIG_DFL};
     }
     sigorset(&action.sa_mask, &action.sa_mask, &context->uc_sigmask);
     if ((action.sa_flags & SA_NODEFER) == 0) {
@@ -63,7 +67,26 @@ static void pass_on(int signal, siginfo_t *info, ucontext_t *context)
     }
 }
 
-static void on_segv(int signal, siginfo_t *info, void *context)
+/* A handler that was covered and then installed again is in the chain twice. To know its second
+ * visit, each copy of Weft lists itself in uc_link, which Linux clears and never reads. */
+struct visit {
+    const void *copy;
+    const struct visit *earlier;
+};
+
+static void pass_down_the_chain(int signal, siginfo_t *info, ucontext_t *context)
+{
+    struct visit visit = {&previous, (const struct visit *)(void *)context->uc_link};
+    bool again = false;
+    for (const struct visit *seen = visit.earlier; seen != NULL; seen = seen->earlier) {
+        again = again || seen->copy == visit.copy;
+    }
+    context->uc_link = (ucontext_t *)(void *)&visit;
+    pass_on(again ? &below_cover : &previous, signal, info, context);
+    context->uc_link = (ucontext_t *)(void *)visit.earlier;
+}
+
+WEFT_SIGNAL_HANDLER static void on_segv(int signal, siginfo_t *info, void *context)
 {
     const struct weft_vcpu *vcpu = weft_port_vcpu();
     const struct weft_fiber *fiber = vcpu->head.current;
@@ -71,32 +94,47 @@ static void on_segv(int signal, siginfo_t *info, void *context)
         weft_checkers_use_spare();
         weft_panic_in(fiber, "stack overflow");
     }
-    pass_on(signal, info, context);
+    pass_down_the_chain(signal, info, context);
+}
+
+static int open_signal_stack(char **memory)
+{
+    char *guard = mmap(NULL, WEFT_PAGE + SIGNAL_STACK_BYTES, PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (guard == MAP_FAILED) {
+        return -ENOMEM;
+    }
+    stack_t stack = {.ss_sp = guard + WEFT_PAGE, .ss_size = SIGNAL_STACK_BYTES};
+    int error = WEFT_SYS(mprotect(stack.ss_sp, stack.ss_size, PROT_READ | PROT_WRITE));
+    error = error != 0 ? error : WEFT_SYS(sigaltstack(&stack, NULL));
+    if (error != 0) {
+        munmap(guard, WEFT_PAGE + SIGNAL_STACK_BYTES);
+        return error;
+    }
+    *memory = stack.ss_sp;
+    return 0;
+}
+
+/* If the program has put another in its place, it may also put this one back, so that stays. */
+static void close_signal_stack(char *memory)
+{
+    stack_t stack;
+    if (memory != NULL && sigaltstack(NULL, &stack) == 0 && stack.ss_sp == memory &&
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0) {
+        munmap(memory - WEFT_PAGE, WEFT_PAGE + SIGNAL_STACK_BYTES);
+    }
 }
 
 int weft_overflow_watch(char **memory)
 {
+    *memory = NULL;
     stack_t stack;
     sigaltstack(NULL, &stack);
-    if ((stack.ss_flags & SS_DISABLE) != 0) {
-        if (*memory == NULL) {
-            char *fresh = mmap(NULL, WEFT_PAGE + SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-            if (fresh == MAP_FAILED) {
-                return -ENOMEM;
-            }
-            if (weft_guard_install(fresh, WEFT_PAGE) < 0) {
-                munmap(fresh, WEFT_PAGE + SIGNAL_STACK_BYTES);
-                return -ENOMEM;
-            }
-            *memory = fresh + WEFT_PAGE;
-        }
-        stack = (stack_t){.ss_sp = *memory, .ss_size = SIGNAL_STACK_BYTES};
-        int error = WEFT_SYS(sigaltstack(&stack, NULL));
-        if (error != 0) {
-            return error;
-        }
+    int error = (stack.ss_flags & SS_DISABLE) != 0 ? open_signal_stack(memory) : 0;
+    if (error != 0) {
+        return error;
     }
+    weft_unload_prepare();
     pthread_mutex_lock(&lock);
     if (watchers++ == 0) {
         weft_checkers_keep_spare(true);
@@ -113,19 +151,30 @@ int weft_overflow_watch(char **memory)
     return 0;
 }
 
-void weft_overflow_unwatch(const char *memory)
+void weft_overflow_unwatch(char *memory)
 {
     weft_checkers_leave_thread();
     pthread_mutex_lock(&lock);
     struct sigaction found;
-    if (--watchers == 0 && sigaction(SIGSEGV, NULL, &found) == 0 && found.sa_sigaction == on_segv) {
-        sigaction(SIGSEGV, &previous, NULL);
+    if (--watchers == 0 && sigaction(SIGSEGV, NULL, &found) == 0) {
+        if (found.sa_sigaction == on_segv) {
+            sigaction(SIGSEGV, &previous, NULL);
+        } else if (!covered) {
+            below_cover = previous;
+            __atomic_store_n(&covered, true, __ATOMIC_RELAXED);
+        }
     }
     weft_checkers_keep_spare(watchers != 0);
     pthread_mutex_unlock(&lock);
-    stack_t stack;
-    if (memory != NULL && sigaltstack(NULL, &stack) == 0 && stack.ss_sp == memory) {
-        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    close_signal_stack(memory);
+}
+
+void weft_overflow_stay_loaded_if_covered(void)
+{
+    static bool stays;
+    if (__atomic_load_n(&covered, __ATOMIC_RELAXED) &&
+        !__atomic_exchange_n(&stays, true, __ATOMIC_RELAXED)) {
+        weft_unload_prevent();
     }
 }
 

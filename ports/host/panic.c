@@ -7,8 +7,7 @@
 
 static void write_to_stderr(const char *text)
 {
-    ssize_t written = write(STDERR_FILENO, text, strlen(text));
-    (void)written; /* there is nowhere left to report a failure */
+    WEFT_SYS(write(STDERR_FILENO, text, strlen(text))); /* a failure has nowhere to be reported */
 }
 
 void weft_port_panic(const char *fiber, const char *cause)

@@ -1,5 +1,7 @@
 /* The high-water mark of a stack: its lowest word that is not 0. That is what an untouched page
- * holds, so only resident pages need to be cleared or read, and no other is ever committed. */
+ * holds, so only resident pages need to be cleared or read, and no other is ever committed.
+ *
+ * Clearing takes a system call, so spawns do it only once a mark has been asked for. */
 #include "checkers.h"
 #include "insight_port.h"
 
@@ -11,6 +13,8 @@
 #define RAW_MEMORY __attribute__((no_sanitize("address", "thread"))) WEFT_NOINLINE
 
 typedef uint64_t __attribute__((may_alias)) word_t;
+
+static bool marks_are_used; /* relaxed: a spawn that races with the first use may go either way */
 
 /* Looks at part of one page. Returns where to stop, or NULL to go on. */
 typedef const char *(*look_t)(volatile word_t *word, const volatile word_t *end);
@@ -61,13 +65,16 @@ static const char *each_resident_page(const char *base, const char *top, look_t 
 
 void weft_port_stack_paint(char *base, char *top)
 {
-    weft_checkers_mute(true);
-    each_resident_page(base, top, clear);
-    weft_checkers_mute(false);
+    if (WEFT_UNLIKELY(__atomic_load_n(&marks_are_used, __ATOMIC_RELAXED))) {
+        weft_checkers_mute(true);
+        each_resident_page(base, top, clear);
+        weft_checkers_mute(false);
+    }
 }
 
 const char *weft_port_stack_lowest(const char *base, const char *top)
 {
+    __atomic_store_n(&marks_are_used, true, __ATOMIC_RELAXED);
     weft_checkers_mute(true);
     const char *lowest = each_resident_page(base, top, find_written);
     weft_checkers_mute(false);

@@ -1,23 +1,16 @@
 /* The built-in stack pool.
  *
- * A free stack is in a vCPU's cache, in a common warm batch, or cold: its pages have gone back to
- * the system. Addresses and guards are kept for good, so a stale handle always has memory to read.
- */
-#include "fiber.h"
+ * A free stack is in a vCPU's cache, or in a common batch, until it goes back to its slab. A vCPU
+ * uses its cache with plain loads and stores. When no new stack can be had, the caches of all vCPUs
+ * are emptied, whatever those are doing, so that no spawn fails beside an unused stack. */
+#include "barrier.h"
+#include "slab.h"
 
 #include <pthread.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 
-#define SMALLEST_SHIFT 16U
 #define DEFAULT_BYTES ((size_t)256 * 1024)
-#define SLAB_BYTES ((size_t)16 * 1024 * 1024)
-#define BATCH 32U
-#define COLOURS 32U
-_Static_assert(sizeof(struct weft_block) + WEFT_PORT_LOCAL_KEYS * sizeof(void *) +
-                       COLOURS * WEFT_PORT_BLOCK_ALIGN <=
-                   WEFT_PAGE,
-               "a block lies in the last page");
+#define MOST_IN_BATCH 32U
+#define BATCH_BYTES (MOST_IN_BATCH * DEFAULT_BYTES)
 
 /* Sizes below this are mistakes on any port; those above it are rounded up to a class. */
 #define LEAST_BYTES 128U
@@ -32,37 +25,55 @@ struct batch {
 _Static_assert(sizeof(struct batch) <= WEFT_FREE_STACK_ANNEX, "memory checkers forbid the rest");
 
 struct size_class {
-    weft_stack_pool_t pool;
+    weft_stack_pool_t pool; /* its count_ is the index of the class */
     struct batch *newest;
     struct batch *oldest;
-    struct weft_fiber **cold; /* has room for every stack that was ever mapped */
-    size_t cold_count;
-    size_t cold_room;
-    size_t mapped;
-    char *fresh; /* the part of the last slab that has no guards yet */
-    size_t fresh_count;
+    struct weft_stack_cache *caches; /* every one that has been used */
 };
 
 static pthread_mutex_t common_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct size_class classes[WEFT_STACK_CLASSES];
-static size_t mapped_bytes;
 
-static size_t slot_size(const struct size_class *bin)
+static void put(weft_stack_pool_t *pool, struct weft_fiber *fiber);
+
+/* Large stacks come in smaller batches, which bounds the memory that a cache holds. */
+static unsigned batch_size(const struct size_class *bin)
 {
-    return WEFT_BUILTIN_GUARD + ((size_t)1 << (SMALLEST_SHIFT + (size_t)(bin - classes))) +
-           WEFT_PAGE;
+    size_t count = BATCH_BYTES >> (WEFT_SMALLEST_STACK_SHIFT + (size_t)(bin - classes));
+    return count > MOST_IN_BATCH ? MOST_IN_BATCH : count != 0 ? (unsigned)count : 1;
 }
 
-/* Under the common lock. */
+/* Returns false if the caller must take the common lock instead. Either way it calls leave. */
+WEFT_INLINE bool enter(struct weft_stack_cache *cache)
+{
+    __atomic_store_n(&cache->in_use, true, __ATOMIC_RELAXED);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* a full fence, by the barrier in empty_caches */
+    return WEFT_LIKELY(!__atomic_load_n(&cache->wanted, __ATOMIC_ACQUIRE));
+}
+
+WEFT_INLINE void leave(struct weft_stack_cache *cache)
+{
+    __atomic_store_n(&cache->in_use, false, __ATOMIC_RELEASE);
+}
+
+/* Relaxed: only to spare an empty cache a barrier does another thread look before it has one. */
+WEFT_INLINE void set_loose(struct weft_stack_cache *cache, struct weft_fiber *stacks)
+{
+    __atomic_store_n(&cache->loose, stacks, __ATOMIC_RELAXED);
+}
+
+/* The common lock is held from here down to lock_with. */
+
 static void add_batch(struct size_class *bin, struct weft_fiber *stacks)
 {
-    struct batch *batch = weft_fiber_annex(stacks, sizeof *batch);
-    *batch = (struct batch){NULL, bin->newest, stacks, weft_now()};
-    *(bin->newest != NULL ? &bin->newest->newer : &bin->oldest) = batch;
-    bin->newest = batch;
+    if (stacks != NULL) {
+        struct batch *batch = weft_fiber_annex(stacks, sizeof *batch);
+        *batch = (struct batch){NULL, bin->newest, stacks, weft_now()};
+        *(bin->newest != NULL ? &bin->newest->newer : &bin->oldest) = batch;
+        bin->newest = batch;
+    }
 }
 
-/* Under the common lock. */
 static struct weft_fiber *remove_batch(struct size_class *bin, const struct batch *batch)
 {
     *(batch->newer != NULL ? &batch->newer->older : &bin->newest) = batch->older;
@@ -70,118 +81,154 @@ static struct weft_fiber *remove_batch(struct size_class *bin, const struct batc
     return batch->stacks;
 }
 
-static void share(struct size_class *bin, struct weft_fiber *stacks)
+/* The stack that holds the batch goes last. */
+static struct weft_fiber *remove_oldest_stack(struct size_class *bin)
 {
-    if (stacks == NULL) {
+    struct weft_fiber *first = bin->oldest->stacks;
+    struct weft_fiber *second = first->next;
+    if (second == NULL) {
+        return remove_batch(bin, bin->oldest);
+    }
+    first->next = second->next;
+    return second;
+}
+
+static void empty_cache(struct size_class *bin, struct weft_stack_cache *cache)
+{
+    add_batch(bin, cache->batch);
+    add_batch(bin, cache->loose);
+    cache->batch = NULL;
+    set_loose(cache, NULL);
+    cache->room = 0;
+}
+
+static void empty_caches(struct size_class *bin)
+{
+    bool any = false;
+    for (struct weft_stack_cache *cache = bin->caches; cache != NULL; cache = cache->next) {
+        if (cache->batch != NULL || __atomic_load_n(&cache->loose, __ATOMIC_RELAXED) != NULL) {
+            __atomic_store_n(&cache->wanted, true, __ATOMIC_RELAXED);
+            any = true;
+        }
+    }
+    if (!any) {
         return;
     }
-    pthread_mutex_lock(&common_lock);
-    add_batch(bin, stacks);
-    pthread_mutex_unlock(&common_lock);
-}
-
-/* Under the common lock. */
-static bool map_slab(struct size_class *bin)
-{
-    size_t size = slot_size(bin);
-    size_t count = size < SLAB_BYTES ? SLAB_BYTES / size : 1;
-    if (bin->mapped + count > bin->cold_room) {
-        size_t room = 2 * (bin->mapped + count);
-        struct weft_fiber **cold = realloc(bin->cold, room * sizeof *cold);
-        if (cold == NULL) {
-            return false;
+    weft_barrier(); /* now each owner has seen `wanted`, or shows that it is inside */
+    for (struct weft_stack_cache *cache = bin->caches; cache != NULL; cache = cache->next) {
+        if (cache->wanted) {
+            for (unsigned attempt = 0; __atomic_load_n(&cache->in_use, __ATOMIC_ACQUIRE);) {
+                weft_lock_back_off(attempt++);
+            }
+            empty_cache(bin, cache);
+            __atomic_store_n(&cache->wanted, false, __ATOMIC_RELEASE);
         }
-        bin->cold = cold;
-        bin->cold_room = room;
     }
-    uintptr_t hint = WEFT_HOST_STACKS_AT != 0 ? WEFT_HOST_STACKS_AT + mapped_bytes : 0;
-    char *slab = mmap((void *)hint, count * size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (slab == MAP_FAILED) {
-        return false;
-    }
-    /* A huge page would commit many stacks at once. This fails where there are none. */
-    madvise(slab, count * size, MADV_NOHUGEPAGE);
-    mapped_bytes += count * size;
-    bin->mapped += count;
-    bin->fresh = slab;
-    bin->fresh_count = count;
-    return true;
 }
 
-/* Under the common lock. The place of the block of a guarded stack with no pages, or NULL. */
-static struct weft_fiber *take_slot(struct size_class *bin)
+static struct weft_fiber *remove_any_stack(void)
 {
-    if (bin->cold_count != 0) {
-        return bin->cold[--bin->cold_count];
+    for (struct size_class *bin = classes; bin != classes + WEFT_STACK_CLASSES; bin++) {
+        if (bin->oldest == NULL) {
+            empty_caches(bin);
+        }
+        if (bin->oldest != NULL) {
+            return remove_oldest_stack(bin);
+        }
     }
-    if ((bin->fresh_count == 0 && !map_slab(bin)) ||
-        weft_guard_install(bin->fresh, WEFT_BUILTIN_GUARD) < 0) {
-        return NULL;
-    }
-    char *slot = bin->fresh;
-    bin->fresh += slot_size(bin);
-    bin->fresh_count--;
-    weft_checkers_add_stack(slot + WEFT_BUILTIN_GUARD, bin->fresh);
-    /* Tops that share their low address bits would fight over the same cache sets. */
-    size_t colour = (bin->mapped - bin->fresh_count) % COLOURS * WEFT_PORT_BLOCK_ALIGN;
-    return weft_fiber_place(bin->fresh - colour);
+    return NULL;
 }
 
-static WEFT_NOINLINE void share_batch(struct size_class *bin, struct weft_stack_cache *cache)
+static void lock_with(struct size_class *bin, struct weft_stack_cache *cache)
 {
-    share(bin, cache->batch);
-    *cache = (struct weft_stack_cache){.batch = cache->loose};
+    pthread_mutex_lock(&common_lock);
+    if (bin->pool.put_ == NULL) {
+        bin->pool = (weft_stack_pool_t){.put_ = put, .count_ = (size_t)(bin - classes)};
+    }
+    if (!cache->listed) {
+        cache->listed = true;
+        cache->next = bin->caches;
+        bin->caches = cache;
+    }
+}
+
+WEFT_INLINE void push(struct weft_stack_cache *cache, struct weft_fiber *fiber)
+{
+    fiber->next = cache->loose;
+    set_loose(cache, fiber);
+    cache->room--;
+}
+
+WEFT_INLINE struct weft_fiber *pop(struct weft_stack_cache *cache)
+{
+    struct weft_fiber *fiber = cache->loose;
+    set_loose(cache, fiber->next);
+    cache->room++;
+    __builtin_prefetch(fiber->next, 1);
+    return fiber;
+}
+
+static WEFT_NOINLINE void put_with_lock(struct size_class *bin, struct weft_stack_cache *cache,
+                                        struct weft_fiber *fiber)
+{
+    lock_with(bin, cache);
+    if (cache->room == 0) {
+        add_batch(bin, cache->batch);
+        cache->batch = cache->loose;
+        set_loose(cache, NULL);
+        cache->room = batch_size(bin);
+    }
+    push(cache, fiber);
+    pthread_mutex_unlock(&common_lock);
 }
 
 static void put(weft_stack_pool_t *pool, struct weft_fiber *fiber)
 {
-    struct size_class *bin = WEFT_CONTAINER(pool, struct size_class, pool);
     struct weft_stack_cache *cache = &weft_port_stack_caches()[pool->count_];
-    if (WEFT_UNLIKELY(cache->loose_count == BATCH)) {
-        share_batch(bin, cache);
-    }
-    fiber->next = cache->loose;
-    cache->loose = fiber;
-    cache->loose_count++;
     weft_port_stack_shelve(fiber);
+    if (enter(cache) && WEFT_LIKELY(cache->room != 0)) {
+        push(cache, fiber);
+        leave(cache);
+        return;
+    }
+    leave(cache);
+    put_with_lock(WEFT_CONTAINER(pool, struct size_class, pool), cache, fiber);
 }
 
-static struct weft_fiber *furnish(struct size_class *bin, struct weft_fiber *fiber)
+/* A stack that has been used before, or NULL. */
+static struct weft_fiber *take_with_lock(struct size_class *bin, struct weft_stack_cache *cache,
+                                         bool from_any_cache)
 {
-    /* The block is in the last page of its slot. */
-    char *end = (char *)fiber + (WEFT_PAGE - (uintptr_t)fiber % WEFT_PAGE);
-    fiber->stack_base = end - slot_size(bin) + WEFT_BUILTIN_GUARD;
-    fiber->pool = &bin->pool;
-    fiber->next = NULL;
+    lock_with(bin, cache);
+    if (from_any_cache) {
+        empty_caches(bin);
+    }
+    if (cache->loose == NULL) {
+        struct weft_fiber *stacks = cache->batch;
+        stacks = stacks == NULL && bin->newest != NULL ? remove_batch(bin, bin->newest) : stacks;
+        cache->batch = NULL;
+        set_loose(cache, stacks);
+        /* A batch may be short. Counting it as full only makes the next one short too. */
+        cache->room = stacks != NULL ? 0 : batch_size(bin);
+    }
+    struct weft_fiber *fiber = cache->loose != NULL ? pop(cache) : NULL;
+    pthread_mutex_unlock(&common_lock);
     return fiber;
 }
 
-static WEFT_NOINLINE bool refill(struct size_class *bin, struct weft_stack_cache *cache)
+static WEFT_NOINLINE struct weft_fiber *find_stack(struct size_class *bin,
+                                                   struct weft_stack_cache *cache)
 {
-    struct weft_fiber *stacks = cache->batch;
-    if (stacks == NULL) {
-        int saved = *weft_errno();
-        struct weft_fiber *slot = NULL;
-        pthread_mutex_lock(&common_lock);
-        if (bin->pool.put_ == NULL) {
-            bin->pool = (weft_stack_pool_t){.put_ = put, .count_ = (size_t)(bin - classes)};
-        }
-        if (bin->newest != NULL) {
-            stacks = remove_batch(bin, bin->newest);
-        } else {
-            slot = take_slot(bin);
-        }
-        pthread_mutex_unlock(&common_lock);
-        *weft_errno() = saved;
-        stacks = slot != NULL ? furnish(bin, slot) : stacks;
+    struct weft_fiber *fiber = take_with_lock(bin, cache, false);
+    for (bool may_help = true; fiber == NULL && may_help;) {
+        fiber = weft_slab_take((size_t)(bin - classes));
+        fiber = fiber != NULL ? fiber : take_with_lock(bin, cache, true);
+        may_help = fiber == NULL && weft_stacks_release();
     }
-    /* A batch may be short. Counting it as full only makes the next one short too. */
-    *cache = (struct weft_stack_cache){.loose = stacks, .loose_count = BATCH};
-    if (stacks == NULL || stacks->next == NULL) {
-        cache->loose_count = stacks != NULL;
+    if (fiber != NULL) {
+        fiber->pool = &bin->pool;
     }
-    return stacks != NULL;
+    return fiber;
 }
 
 static int take(weft_stack_pool_t *pool, size_t bytes, struct weft_fiber **out)
@@ -191,19 +238,17 @@ static int take(weft_stack_pool_t *pool, size_t bytes, struct weft_fiber **out)
     if (WEFT_UNLIKELY(bytes < LEAST_BYTES)) {
         return -EINVAL;
     }
-    size_t above = (bytes - 1) >> SMALLEST_SHIFT;
+    size_t above = (bytes - 1) >> WEFT_SMALLEST_STACK_SHIFT;
     size_t index = above != 0 ? 64U - (size_t)__builtin_clzl(above) : 0;
     if (WEFT_UNLIKELY(index >= WEFT_STACK_CLASSES)) {
         return -ENOMEM;
     }
     struct weft_stack_cache *cache = &weft_port_stack_caches()[index];
-    if (WEFT_UNLIKELY(cache->loose == NULL) && !refill(&classes[index], cache)) {
+    struct weft_fiber *fiber = enter(cache) && cache->loose != NULL ? pop(cache) : NULL;
+    leave(cache);
+    if (WEFT_UNLIKELY(fiber == NULL) && (fiber = find_stack(&classes[index], cache)) == NULL) {
         return -ENOMEM;
     }
-    struct weft_fiber *fiber = cache->loose;
-    cache->loose = fiber->next;
-    cache->loose_count--;
-    __builtin_prefetch(fiber->next, 1);
     *out = fiber;
     return weft_port_stack_unshelve(fiber);
 }
@@ -217,45 +262,41 @@ void weft_stack_pool_set_default(weft_stack_pool_t *pool)
 
 void weft_stacks_flush(struct weft_stack_cache *caches)
 {
+    pthread_mutex_lock(&common_lock);
     for (size_t i = 0; i < WEFT_STACK_CLASSES; i++) {
-        share(&classes[i], caches[i].batch);
-        share(&classes[i], caches[i].loose);
-        caches[i] = (struct weft_stack_cache){NULL, NULL, 0};
+        empty_cache(&classes[i], &caches[i]);
     }
+    pthread_mutex_unlock(&common_lock);
 }
 
-/* Drops the common lock while the pages go. */
-static void chill(struct size_class *bin, struct weft_fiber *stacks)
+bool weft_stacks_release(void)
 {
-    struct weft_fiber *slots[BATCH];
-    size_t count = 0;
-    pthread_mutex_unlock(&common_lock);
-    while (stacks != NULL) {
-        char *base = stacks->stack_base;
-        slots[count++] = stacks;
-        stacks = stacks->next;
-        /* It fails only on locked memory, which the program wants to keep. */
-        WEFT_SYS(madvise(base, slot_size(bin) - WEFT_BUILTIN_GUARD, MADV_DONTNEED));
-    }
     pthread_mutex_lock(&common_lock);
-    while (count != 0) {
-        bin->cold[bin->cold_count++] = slots[--count];
+    struct weft_fiber *fiber = remove_any_stack();
+    pthread_mutex_unlock(&common_lock);
+    if (fiber != NULL) {
+        weft_slab_give(fiber);
     }
+    return fiber != NULL;
 }
 
 uint64_t weft_stacks_trim(uint64_t before)
 {
+    struct weft_fiber *fiber = NULL;
     uint64_t oldest = UINT64_MAX;
     pthread_mutex_lock(&common_lock);
     for (struct size_class *bin = classes; bin != classes + WEFT_STACK_CLASSES; bin++) {
-        if (bin->oldest != NULL && bin->oldest->since < before) {
-            chill(bin, remove_batch(bin, bin->oldest));
+        if (fiber == NULL && bin->oldest != NULL && bin->oldest->since < before) {
+            fiber = remove_oldest_stack(bin);
         }
         if (bin->oldest != NULL && bin->oldest->since < oldest) {
             oldest = bin->oldest->since;
         }
     }
     pthread_mutex_unlock(&common_lock);
+    if (fiber != NULL) {
+        weft_slab_give(fiber);
+    }
     return oldest;
 }
 
@@ -269,8 +310,24 @@ static void unlock_after_fork(void)
     pthread_mutex_unlock(&common_lock);
 }
 
+/* A cache that its thread was changing is lost. */
+static void empty_caches_in_child(void)
+{
+    for (struct size_class *bin = classes; bin != classes + WEFT_STACK_CLASSES; bin++) {
+        while (bin->caches != NULL) {
+            struct weft_stack_cache *cache = bin->caches;
+            bin->caches = cache->next;
+            if (!cache->in_use) {
+                empty_cache(bin, cache);
+            }
+            *cache = (struct weft_stack_cache){0};
+        }
+    }
+    unlock_after_fork();
+}
+
 /* Registered before the port's handlers, so a fork takes this lock after the port's. */
 __attribute__((constructor(101))) static void prepare_for_fork(void)
 {
-    pthread_atfork(lock_for_fork, unlock_after_fork, unlock_after_fork);
+    pthread_atfork(lock_for_fork, unlock_after_fork, empty_caches_in_child);
 }

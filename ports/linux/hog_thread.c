@@ -1,8 +1,9 @@
 /* The hog detector on Linux: its probes and its thread. */
 #include "hog.h"
+#include "policy.h"
 #include "system.h"
+#include "unload.h"
 
-#include <semaphore.h>
 #include <weft/hog_thread.h>
 
 #define CHECKS_PER_BUDGET 4U
@@ -14,7 +15,7 @@ enum { STOPPED, CHANGING, RUNNING };
 static struct {
     int state;
     pthread_t thread;
-    sem_t stop;
+    struct weft_bell stop;
     uint64_t budget_us;
     weft_hog_hook_t hook;
     void *context;
@@ -36,16 +37,14 @@ bool weft_port_vcpu_sleeps(const struct weft_vcpu *vcpu)
 static void *sample(void *unused)
 {
     in_sampler = true;
-    pthread_setname_np(pthread_self(), "weft-hog");
-    weft_system_shorten_slice();
+    weft_system_name_thread("weft-hog");
+    weft_policy_shorten_slice();
     uint64_t period = sampler.budget_us / CHECKS_PER_BUDGET;
     period = period > SHORTEST_PERIOD_US ? period : SHORTEST_PERIOD_US;
     period = period < LONGEST_PERIOD_US ? period : LONGEST_PERIOD_US;
-    struct timespec when;
     do {
         weft_hog_check(sampler.budget_us, sampler.hook, sampler.context);
-        when = weft_system_timespec(weft_now() + period);
-    } while (sem_clockwait(&sampler.stop, CLOCK_MONOTONIC, &when) != 0);
+    } while (!weft_bell_wait(&sampler.stop, weft_now() + period));
     return unused;
 }
 
@@ -63,10 +62,11 @@ int weft_hog_thread_start(uint64_t budget_us, weft_hog_hook_t hook, void *contex
     if (!leave_state(STOPPED)) {
         return -EBUSY;
     }
+    weft_unload_prepare();
     sampler.budget_us = budget_us;
     sampler.hook = hook;
     sampler.context = context;
-    sem_init(&sampler.stop, 0, 0);
+    sampler.stop = (struct weft_bell){0};
     int error = weft_system_start_background(&sampler.thread, sample, NULL);
     WEFT_PUBLISH(sampler.state, error == 0 ? RUNNING : STOPPED);
     return error;
@@ -80,10 +80,17 @@ int weft_hog_thread_stop(void)
     if (!leave_state(RUNNING)) {
         return -ESRCH;
     }
-    sem_post(&sampler.stop);
-    pthread_join(sampler.thread, NULL);
+    weft_bell_ring(&sampler.stop);
+    WEFT_SYS(pthread_join(sampler.thread, NULL));
     WEFT_PUBLISH(sampler.state, STOPPED);
     return 0;
+}
+
+WEFT_AT_UNLOAD static void stop_at_unload(void)
+{
+    if (weft_is_unloading()) {
+        weft_hog_thread_stop();
+    }
 }
 
 static void forget_in_child(void)

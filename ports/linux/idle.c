@@ -54,6 +54,11 @@ int weft_idle_open(struct weft_linux_vcpu *vcpu)
 
 void weft_idle_close(struct weft_linux_vcpu *vcpu)
 {
+    /* A waker that comes later finds it awake. */
+    weft_linux_fence();
+    for (unsigned attempt = 0; WEFT_PEEK(vcpu->wakers) != 0; attempt++) {
+        weft_lock_back_off(attempt);
+    }
     int *fds[] = {&vcpu->epoll_fd, &vcpu->kick_fd, &vcpu->timer_fd};
     for (size_t i = 0; i < sizeof fds / sizeof *fds; i++) {
         if (*fds[i] >= 0) {
@@ -63,13 +68,20 @@ void weft_idle_close(struct weft_linux_vcpu *vcpu)
     }
 }
 
+/* The sleep is marked as over only after the write. A waker may lose its core at any point, and
+ * those that come after it must not depend on it. */
 void weft_idle_wake(struct weft_linux_vcpu *vcpu)
 {
-    /* Relaxed: it only picks one of several wakers to make the system call. */
-    if (__atomic_exchange_n(&vcpu->asleep, false, __ATOMIC_RELAXED) &&
-        WEFT_SYS(eventfd_write(vcpu->kick_fd, 1)) != 0) {
-        weft_panic("cannot wake a vCPU: its descriptor has been closed");
+    __atomic_add_fetch(&vcpu->wakers, 1, __ATOMIC_SEQ_CST);
+    uint32_t sleep = __atomic_load_n(&vcpu->asleep, __ATOMIC_SEQ_CST);
+    if (sleep != 0) {
+        if (WEFT_SYS(eventfd_write(vcpu->kick_fd, 1)) != 0) {
+            weft_panic("cannot wake a vCPU: its descriptor has been closed");
+        }
+        __atomic_compare_exchange_n(&vcpu->asleep, &sleep, 0, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED);
     }
+    __atomic_sub_fetch(&vcpu->wakers, 1, __ATOMIC_RELEASE);
 }
 
 void weft_linux_rouse(struct weft_vcpu *vcpu)
@@ -115,8 +127,39 @@ static void poll_descriptors(struct weft_linux_vcpu *self)
     }
 }
 
+void weft_idle_check_policy(struct weft_linux_vcpu *self)
+{
+    __atomic_store_n(&self->check_policy, false, __ATOMIC_RELAXED);
+    self->ticks_itself = !weft_watcher_outrank_caller();
+    if (self->ticks_itself) {
+        weft_vcpu_alarm(&self->core);
+    }
+}
+
+/* Sets the alarm again for the next switch. Returns whether a whole tick has passed. */
+static bool tick_itself(struct weft_linux_vcpu *self)
+{
+    self->going_idle = self->going_idle && weft_ready_is_empty(&self->core);
+    if (self->going_idle) {
+        return false; /* nothing may become ready after this, and epoll comes next anyway */
+    }
+    weft_vcpu_alarm(&self->core);
+    uint64_t now = weft_now();
+    if (now < self->next_tick) {
+        return false;
+    }
+    self->next_tick = now + WEFT_TICK_US;
+    return true;
+}
+
 void weft_idle_tick(struct weft_linux_vcpu *self)
 {
+    if (__atomic_load_n(&self->check_policy, __ATOMIC_RELAXED)) {
+        weft_idle_check_policy(self);
+    }
+    if (self->ticks_itself && !tick_itself(self)) {
+        return;
+    }
     poll_descriptors(self);
     if (self->hooks != NULL) {
         self->hooks->on_tick();
@@ -166,7 +209,7 @@ static bool try_to_fall_asleep(struct weft_linux_vcpu *vcpu)
 {
     weft_key_t key = weft_port_lock_vcpu(&vcpu->core);
     bool calm = weft_vcpu_is_calm(&vcpu->core);
-    __atomic_store_n(&vcpu->asleep, calm, __ATOMIC_RELAXED);
+    WEFT_PUBLISH(vcpu->asleep, calm ? (vcpu->sleeps += 2) | 1U : 0);
     weft_port_unlock(key);
     return calm;
 }
@@ -178,8 +221,12 @@ static void sleep_in_epoll(struct weft_linux_vcpu *self, uint64_t start)
     const struct weft_event_sink *sink = self->sink != NULL ? self->sink : &no_descriptors;
     weft_watcher_set_busy(self, false);
     int count = read_events(self, sink, -1);
-    bool kicked = !__atomic_exchange_n(&self->asleep, false, __ATOMIC_RELAXED);
+    __atomic_store_n(&self->asleep, 0, __ATOMIC_RELAXED);
     weft_watcher_set_busy(self, true);
+    bool kicked = false;
+    for (int i = 0; i < count; i++) {
+        kicked |= sink->events[i].data.u64 == KICK;
+    }
     self->expects_posts = kicked && weft_now() - start < 2 * POLL_US;
     answer_events(self, sink, count);
 }
@@ -211,8 +258,13 @@ int weft_port_idle(struct weft_vcpu *vcpu)
     if (hooks != NULL) {
         hooks->before_idle();
     }
-    if (weft_ready_is_empty(vcpu)) {
+    /* A vCPU that ticks itself first goes round once more, to be rid of its own alarm. */
+    self->going_idle = self->ticks_itself && !self->going_idle && weft_ready_is_empty(vcpu);
+    if (!self->going_idle && weft_ready_is_empty(vcpu)) {
         idle(self);
+    }
+    if (self->ticks_itself) {
+        weft_vcpu_alarm(vcpu);
     }
     if (hooks != NULL) {
         hooks->after_idle();

@@ -1,12 +1,9 @@
 /* The slow path of a lock: spinning, granting a bias, and revoking one. */
+#include "policy.h"
 #include "port.h"
+#include "system.h"
 
-#include <linux/membarrier.h>
-#include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-#include <weft/panic.h>
-
+/* A lock that is taken has this bit, and above it the thread id of its holder. */
 #define TAKEN 1U
 
 /* A revocation costs a few microseconds and interrupts every running thread, so a bias has to be
@@ -14,8 +11,8 @@
 #define FIRST_STREAK 1024U
 #define MOST_REVOCATIONS 7U
 
-#define SPINS_BEFORE_YIELD 12U
-#define YIELDS_BEFORE_SLEEP 64U
+/* A holder that is still there after a sleep has probably lost its core. */
+#define ATTEMPTS_BEFORE_LOAN (WEFT_BACK_OFF_SPINS + 1U)
 
 /* Whoever finds an object in use stays away at first for long enough that the holder can do a run
  * of operations on its cache lines, in place of passing them back and forth for each. */
@@ -25,41 +22,28 @@ bool weft_lock_can_bias;
 
 void weft_lock_enable_bias(void)
 {
-    weft_lock_can_bias =
-        WEFT_SYS(syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0)) == 0;
+    weft_lock_can_bias = weft_barrier_prepare();
 }
 
-/* Longer pauses leave the holder its cache line. In the end a holder that has lost its core needs
- * this one, and under a real-time policy only a sleep gives it up. */
-void weft_lock_back_off(unsigned attempt)
+static void wait_for_holder(pid_t holder, struct weft_loan *loan, unsigned attempt)
 {
-    if (attempt < SPINS_BEFORE_YIELD) {
-        for (unsigned i = 1U << attempt / 2; i != 0; i--) {
-            __builtin_ia32_pause();
-        }
-    } else if (attempt < SPINS_BEFORE_YIELD + YIELDS_BEFORE_SLEEP) {
-        sched_yield();
-    } else {
-        WEFT_SYS(nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL));
+    if (attempt >= ATTEMPTS_BEFORE_LOAN) {
+        weft_policy_lend(loan, holder);
     }
+    weft_lock_back_off(attempt);
 }
 
 /* After the barrier, the owner has either seen that the lock is taken, or shows that it is inside.
  */
-static void revoke_bias(weft_lock_t *lock, const struct weft_thread *owner, unsigned level)
+static void revoke_bias(weft_lock_t *lock, const struct weft_thread *owner, unsigned level,
+                        struct weft_loan *loan)
 {
-    for (unsigned attempt = 0;; attempt++) {
-        long error = WEFT_SYS(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0));
-        if (error == 0) {
-            break;
-        }
-        if (error != -ENOMEM) { /* a kernel built for many cores allocates a mask of them */
-            weft_panic("membarrier failed");
-        }
-        weft_lock_back_off(attempt);
+    if (!weft_barrier()) {
+        __atomic_store_n(&weft_lock_can_bias, false, __ATOMIC_RELAXED);
     }
+    const struct weft_linux_vcpu *vcpu = WEFT_CONTAINER(owner, struct weft_linux_vcpu, thread);
     for (unsigned attempt = 0; WEFT_PEEK(owner->inside[level]) == (uintptr_t)lock; attempt++) {
-        weft_lock_back_off(attempt);
+        wait_for_holder(__atomic_load_n(&vcpu->thread_id, __ATOMIC_RELAXED), loan, attempt);
     }
     lock->streak = 0;
     if (lock->revocations < MOST_REVOCATIONS) {
@@ -67,24 +51,26 @@ static void revoke_bias(weft_lock_t *lock, const struct weft_thread *owner, unsi
     }
 }
 
-static WEFT_NOINLINE void contend(weft_lock_t *lock, unsigned level)
+static WEFT_NOINLINE void contend(weft_lock_t *lock, unsigned level, uintptr_t taken)
 {
     unsigned attempt = 0;
     if (level == WEFT_LOCK_OBJECT) {
         attempt = OBJECT_FIRST_ATTEMPT;
         weft_lock_back_off(attempt++);
     }
-    for (;; attempt++) {
-        uintptr_t word = __atomic_load_n(&lock->word, __ATOMIC_RELAXED);
-        if (word != TAKEN && __atomic_compare_exchange_n(&lock->word, &word, TAKEN, false,
-                                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
-            if (word != 0) {
-                revoke_bias(lock, (const struct weft_thread *)word, level);
-            }
-            return;
+    struct weft_loan loan = {0};
+    uintptr_t word;
+    do {
+        while (((word = __atomic_load_n(&lock->word, __ATOMIC_RELAXED)) & TAKEN) != 0) {
+            wait_for_holder((pid_t)(word >> 1U), &loan, attempt++);
         }
-        weft_lock_back_off(attempt);
+    } while (!__atomic_compare_exchange_n(&lock->word, &word, taken, false, __ATOMIC_ACQUIRE,
+                                          __ATOMIC_RELAXED));
+    if (word != 0) {
+        revoke_bias(lock, (const struct weft_thread *)word, level, &loan);
     }
+    /* Only now: the borrower is likely to lose its core at once, and must not be inside again. */
+    weft_policy_end_loan(&loan);
 }
 
 weft_key_t weft_lock_unbiased(weft_lock_t *lock, unsigned level)
@@ -94,17 +80,20 @@ weft_key_t weft_lock_unbiased(weft_lock_t *lock, unsigned level)
     if (__atomic_load_n(inside, __ATOMIC_RELAXED) != 0) {
         weft_port_unlock(inside); /* the fast path has lost to a revoker, who waits for this */
     }
+    pid_t id = self != &weft_linux_no_vcpu ? self->thread_id : weft_system_thread_id();
+    uintptr_t taken = (uintptr_t)id << 1U | TAKEN;
     /* Each acquire pairs with weft_port_unlock, or with the grant of a bias. */
     uintptr_t free = 0;
-    if (!__atomic_compare_exchange_n(&lock->word, &free, TAKEN, false, __ATOMIC_ACQUIRE,
+    if (!__atomic_compare_exchange_n(&lock->word, &free, taken, false, __ATOMIC_ACQUIRE,
                                      __ATOMIC_RELAXED)) {
-        contend(lock, level);
+        contend(lock, level, taken);
     }
     if (lock->streak_owner != self->tag) {
         lock->streak_owner = self->tag;
         lock->streak = 0;
     } else if (++lock->streak >= FIRST_STREAK << 2U * lock->revocations &&
-               self != &weft_linux_no_vcpu && weft_lock_can_bias) {
+               self != &weft_linux_no_vcpu &&
+               __atomic_load_n(&weft_lock_can_bias, __ATOMIC_RELAXED)) {
         __atomic_store_n(inside, (uintptr_t)lock, __ATOMIC_RELEASE); /* as in weft_lock_as */
         WEFT_PUBLISH(lock->word, (uintptr_t)&self->thread); /* a revoker sees both stores */
         return inside;

@@ -5,10 +5,18 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SHORTEST_SLICE_NS 100000U
+/* From <linux/futex.h>, which a musl toolchain may lack. */
+#define FUTEX_WAKE_PRIVATE 129
+#define FUTEX_WAIT_BITSET_PRIVATE 137
+#define FUTEX_BITSET_MATCH_ANY 0xffffffffU
+
+enum { SILENT, AWAITED, RUNG };
+
+static _Thread_local pid_t thread_id;
 
 void *weft_system_resize(void *memory, size_t size)
 {
@@ -50,12 +58,53 @@ int weft_system_start_background(pthread_t *thread, void *(*run)(void *), void *
     return error;
 }
 
-void weft_system_shorten_slice(void)
+WEFT_NOINLINE pid_t weft_system_thread_id(void)
 {
-    struct weft_sched_attr attributes = {0};
-    if (WEFT_SYS(syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0)) == 0 &&
-        attributes.policy == SCHED_OTHER) {
-        attributes.runtime = SHORTEST_SLICE_NS;
-        WEFT_SYS(syscall(SYS_sched_setattr, 0, &attributes, 0));
+    if (thread_id == 0) {
+        thread_id = (pid_t)syscall(SYS_gettid);
     }
+    return thread_id;
+}
+
+void weft_system_name_thread(const char *name)
+{
+    WEFT_SYS(prctl(PR_SET_NAME, name, 0, 0, 0));
+}
+
+void weft_bell_ring(struct weft_bell *bell)
+{
+    /* A wake at an address that has been reused is one of the spurious ones that futexes have. */
+    if (__atomic_exchange_n(&bell->state, RUNG, __ATOMIC_RELEASE) == AWAITED) {
+        WEFT_SYS(syscall(SYS_futex, &bell->state, FUTEX_WAKE_PRIVATE, 1));
+    }
+}
+
+bool weft_bell_wait(struct weft_bell *bell, uint64_t deadline)
+{
+    const struct timespec when = weft_system_timespec(deadline);
+    for (bool late = deadline == 0;;) {
+        uint32_t state = __atomic_load_n(&bell->state, __ATOMIC_ACQUIRE);
+        if (state == RUNG) {
+            __atomic_store_n(&bell->state, SILENT, __ATOMIC_RELAXED);
+        }
+        if (state == RUNG || late) {
+            return state == RUNG;
+        }
+        if (__atomic_compare_exchange_n(&bell->state, &state, AWAITED, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED)) {
+            late = WEFT_SYS(syscall(SYS_futex, &bell->state, FUTEX_WAIT_BITSET_PRIVATE, AWAITED,
+                                    deadline != UINT64_MAX ? &when : NULL, NULL,
+                                    FUTEX_BITSET_MATCH_ANY)) == -ETIMEDOUT;
+        }
+    }
+}
+
+static void forget_id_in_child(void)
+{
+    thread_id = 0;
+}
+
+__attribute__((constructor(101))) static void prepare_for_fork(void)
+{
+    pthread_atfork(NULL, NULL, forget_id_in_child);
 }

@@ -3,8 +3,10 @@
 #define WEFT_LINUX_SYSTEM_H
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 /* realloc. */
@@ -22,17 +24,22 @@ static inline struct timespec weft_system_timespec(uint64_t us)
     return (struct timespec){(time_t)(us / 1000000U), (long)(us % 1000000U * 1000U)};
 }
 
-/* That of sched_setattr(2), whose header clashes with <sched.h>. */
-struct weft_sched_attr {
-    uint32_t size, policy;
-    uint64_t flags;
-    int32_t nice;
-    uint32_t priority;
-    uint64_t runtime, deadline, period;
+/* The calling thread's number to Linux. Only a thread's first call is a system call. */
+pid_t weft_system_thread_id(void);
+
+/* Names the calling thread. Linux keeps 15 bytes. */
+void weft_system_name_thread(const char *name);
+
+/* What one thread waits for and another rings. All zero is silent. Unlike a sem_t, it has deadlines
+ * on the monotonic clock with any libc, and its wait is no cancellation point. */
+struct weft_bell {
+    uint32_t state;
 };
 
-/* For a thread that must wake on time. Linux lets the one on its core finish a slice of some
- * milliseconds, unless the newcomer's is shorter. Kernels before 6.12 ignore the request. */
-void weft_system_shorten_slice(void);
+/* The bell may be gone on return. */
+void weft_bell_ring(struct weft_bell *bell);
+
+/* Returns whether it has rung by `deadline`, and if so silences it. UINT64_MAX is no deadline. */
+bool weft_bell_wait(struct weft_bell *bell, uint64_t deadline);
 
 #endif

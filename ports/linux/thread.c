@@ -1,6 +1,7 @@
 /* Opening and closing the vCPU of a thread. */
 #include "port.h"
 #include "system.h"
+#include "unload.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -37,12 +38,8 @@ static int stock_record(void)
     if (record == NULL) {
         return -ENOMEM;
     }
+    record->epoll_fd = record->kick_fd = record->timer_fd = -1;
     record->next = weft_linux_vcpus;
-    int error = weft_idle_open(record);
-    if (error != 0) {
-        free(record);
-        return error;
-    }
     record->tag = record->next != NULL ? (uint16_t)(record->next->tag % UINT16_MAX + 1) : 1;
     WEFT_PUBLISH(weft_linux_vcpus, record);
     free_records = record;
@@ -54,13 +51,18 @@ static int open_record(struct weft_linux_vcpu **out)
 {
     int error = stock_record();
     struct weft_linux_vcpu *record = free_records;
-    error = error != 0 ? error : weft_overflow_watch(&record->signal_stack);
+    error = error != 0 || record->sink != NULL ? error : weft_idle_open(record);
     if (error != 0) {
         return error;
     }
-    error = open_count == 0 ? weft_watcher_start() : 0;
-    if (error != 0) {
+    error = weft_overflow_watch(&record->signal_stack);
+    if (error == 0 && open_count == 0 && (error = weft_watcher_start()) != 0) {
         weft_overflow_unwatch(record->signal_stack);
+    }
+    if (error != 0) {
+        if (record->sink == NULL) {
+            weft_idle_close(record);
+        }
         return error;
     }
     open_count++;
@@ -69,30 +71,40 @@ static int open_record(struct weft_linux_vcpu **out)
     return 0;
 }
 
+/* A cancellation waits until the vCPU has closed, since it would unwind whichever fiber met it. */
 int weft_port_vcpu_open(struct weft_fiber *idle)
 {
     (void)idle;
-    int saved = *weft_errno();
+    struct weft_sys call = weft_sys_begin();
     struct weft_linux_vcpu *record = NULL;
     pthread_mutex_lock(&records_lock);
     int error = open_record(&record);
     pthread_mutex_unlock(&records_lock);
     if (error == 0) {
+        record->cancel_state = call.cancel_state;
+        call.cancel_state = PTHREAD_CANCEL_DISABLE;
+        __atomic_store_n(&record->thread_id, weft_system_thread_id(), __ATOMIC_RELAXED);
         weft_thread_tls = &record->thread;
         __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the compiler cannot see who reads it */
         weft_watcher_set_busy(record, true);
+        weft_idle_check_policy(record);
     }
-    *weft_errno() = saved;
+    weft_sys_end(call);
     return error;
 }
 
 void weft_port_vcpu_close(struct weft_vcpu *vcpu)
 {
     struct weft_linux_vcpu *record = weft_linux_vcpu_of(vcpu);
-    int saved = *weft_errno();
+    struct weft_sys call = weft_sys_begin();
+    call.cancel_state = record->cancel_state;
     record->cancelled = false; /* with no id, nobody else looks */
+    record->going_idle = false;
     weft_stacks_flush(record->stacks);
     weft_watcher_set_busy(record, false);
+    if (record->sink == NULL) {
+        weft_idle_close(record);
+    }
     weft_overflow_unwatch(record->signal_stack);
     weft_thread_tls = &weft_linux_no_vcpu.thread;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -104,7 +116,8 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
         weft_watcher_stop();
     }
     pthread_mutex_unlock(&records_lock);
-    *weft_errno() = saved;
+    weft_overflow_stay_loaded_if_covered();
+    weft_sys_end(call);
 }
 
 static void lock_for_fork(void)
@@ -121,13 +134,15 @@ static void unlock_after_fork(void)
 static void abandon_in_child(void)
 {
     for (struct weft_linux_vcpu *record = weft_linux_vcpus; record != NULL; record = record->next) {
+        record->wakers = 0;
         weft_idle_close(record);
         record->thread = (struct weft_thread){{0}};
         record->core.head.lock = (weft_lock_t){0};
         record->core.id = 0;
-        record->asleep = false;
+        record->asleep = 0;
         record->busy = false;
     }
+    weft_watcher_forget();
     free_records = NULL;
     open_count = 0;
     weft_thread_tls = &weft_linux_no_vcpu.thread;
@@ -139,4 +154,16 @@ __attribute__((constructor(102))) static void prepare_process(void)
 {
     weft_lock_enable_bias();
     pthread_atfork(lock_for_fork, unlock_after_fork, abandon_in_child);
+}
+
+WEFT_AT_UNLOAD static void free_records_at_unload(void)
+{
+    if (!weft_is_unloading() || open_count != 0) {
+        return;
+    }
+    while (weft_linux_vcpus != NULL) {
+        struct weft_linux_vcpu *record = weft_linux_vcpus;
+        weft_linux_vcpus = record->next;
+        free(record);
+    }
 }

@@ -1,13 +1,17 @@
-/* The Linux side of a vCPU. Records are recycled and never freed, and keep their descriptors, so a
- * post or a kick that comes after the end of a vCPU is harmless. */
+/* The Linux side of a vCPU. Records are recycled and never freed, so a post or a kick that comes
+ * after the end of a vCPU is harmless. */
 #ifndef WEFT_LINUX_THREAD_H
 #define WEFT_LINUX_THREAD_H
 
+#include "barrier.h"
 #include "host.h"
 
 #include <sys/epoll.h>
 
 #define WEFT_CACHE_LINE 64
+
+/* How often a busy vCPU looks at the clock and at its descriptors. */
+#define WEFT_TICK_US 500U
 
 /* How a scheduler hears from its vCPU. None may block. The idle context calls the first two. */
 struct weft_vcpu_hooks {
@@ -28,12 +32,20 @@ struct weft_linux_vcpu {
     struct weft_thread thread;
     struct weft_vcpu core;
     struct weft_fiber *to_refresh; /* the vCPU's lock */
-    bool asleep;                   /* set under the vCPU's lock; cleared by whoever wakes it */
-    bool cancelled;                /* the vCPU's lock; fibers are shut down as they enter */
+    uint32_t asleep; /* the number of its sleep, set under the vCPU's lock; 0 once it is woken */
+    uint32_t wakers; /* threads that may be using kick_fd */
+    bool cancelled;  /* the vCPU's lock; fibers are shut down as they enter */
 
     _Alignas(WEFT_CACHE_LINE) uintptr_t next_id;
     uintptr_t end_id;
     uint64_t timer_at;  /* what timer_fd is set to */
+    uint64_t next_tick; /* if it ticks itself */
+    uint32_t sleeps;
+    pid_t thread_id;
+    int cancel_state;   /* the thread's, from before weft_run */
+    bool ticks_itself;  /* it is real-time, and may keep the watcher off their core */
+    bool going_idle;    /* so it leaves out a tick of its own */
+    bool check_policy;  /* the watcher sets it */
     bool expects_posts; /* the last idle spell was short, and another thread ended it */
     bool busy;          /* for the watcher: it is open and not in epoll */
     bool was_busy;      /* for the watcher: it has been since the last tick */
@@ -77,15 +89,14 @@ extern struct weft_linux_vcpu *weft_linux_vcpus;
 extern bool weft_lock_can_bias;
 void weft_lock_enable_bias(void);
 
-/* One pause in a wait for another thread that cannot take long. `attempt` counts from 0. */
-void weft_lock_back_off(unsigned attempt);
-
 void weft_linux_reserve_ids(struct weft_linux_vcpu *vcpu);
 
 /* idle.c */
 int weft_idle_open(struct weft_linux_vcpu *vcpu);
 void weft_idle_close(struct weft_linux_vcpu *vcpu);
 void weft_idle_wake(struct weft_linux_vcpu *vcpu);
+/* Has a vCPU that cannot count on the watcher read the clock at every switch. */
+void weft_idle_check_policy(struct weft_linux_vcpu *self);
 /* A busy vCPU's answer to a tick. */
 void weft_idle_tick(struct weft_linux_vcpu *self);
 /* Anywhere. Ends the vCPU's idle spell, or the next one. */
@@ -99,6 +110,12 @@ void weft_refresh_serve(struct weft_vcpu *vcpu);
 /* watcher.c: a thread that makes busy vCPUs look at the clock. It runs while any vCPU is open. */
 int weft_watcher_start(void);
 void weft_watcher_stop(void);
+/* For the child of a fork, which has the descriptor and not the thread. */
+void weft_watcher_forget(void);
+/* On a vCPU. Returns whether the watcher can run while the caller does, and first tries to see to
+ * it.
+ */
+bool weft_watcher_outrank_caller(void);
 void weft_watcher_set_busy(struct weft_linux_vcpu *vcpu, bool busy);
 
 #endif

@@ -127,7 +127,7 @@ TEST(scale_mprotect_guards_end_at_the_mapping_limit)
     } while (error == 0);
     CHECK_EQ(error, -ENOMEM);
     long count = (long)weft_group_count(&group);
-    CHECK(count < most / 2 && count > most / 2 - 500);
+    CHECK(count < most / 2 - 1000 && count > most / 2 - 3000);
 
     /* A task that finds no stack waits for one. */
     CHECK_OK(weft_scheduler_submit_with(scheduler, check_guard_and_sleep, AS_POINTER(1), 0, &small,

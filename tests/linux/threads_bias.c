@@ -7,7 +7,8 @@ static struct outpost outpost;
 
 static bool is_biased(const weft_lock_t *lock)
 {
-    return LOAD(lock->word) > 1;
+    uintptr_t word = LOAD(lock->word);
+    return word != 0 && word % 2 == 0;
 }
 
 static void *use_often(void *sem)

@@ -1,5 +1,5 @@
 /* Time on a vCPU that is busy, idle, or on its way between the two. */
-#include "../../ports/linux/system.h"
+#include "../../ports/linux/policy.h"
 #include "crew.h"
 
 #include <dirent.h>

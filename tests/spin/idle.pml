@@ -30,9 +30,19 @@ proctype poster(byte me)
     fi;
     unlock();
     if
-    :: LOAD(ASLEEP) && !WITHOUT(2, the_kick) ->
-       exchange(ASLEEP, false, seen);
-       edge = edge || seen
+    :: LOAD(ASLEEP) != 0 -> d_step { DRAINED(me) -> seen = memory[ASLEEP] } /* as one of `wakers` */
+    :: else
+    fi;
+    if
+    :: seen != 0 && !WITHOUT(2, the_kick) ->
+       edge = true;
+       d_step {
+           if
+           :: memory[ASLEEP] == seen || WITHOUT(6, the_number_of_the_sleep) -> memory[ASLEEP] = 0
+           :: else
+           fi;
+           seen = 0
+       }
     :: else
     fi
 }
@@ -58,12 +68,12 @@ inline try_to_fall_asleep()
 {
     if
     :: WITHOUT(4, the_lock_around_falling_asleep) ->
-       store(ASLEEP, true); /* the best order, but the load can still pass the store */
+       store(ASLEEP, sleeps); /* the best order, but the load can still pass the store */
        calm = LOAD(CALM)
     :: else ->
        lock();
        calm = LOAD(CALM) || WITHOUT(5, the_last_look_at_calm);
-       store(ASLEEP, calm);
+       store(ASLEEP, calm * sleeps);
        unlock()
     fi
 }
@@ -72,6 +82,7 @@ inline try_to_fall_asleep()
 proctype sleeper(byte me)
 {
     byte key, seen;
+    byte sleeps = 1;
     bool calm, signalled;
     do
     :: served == 2 -> break
@@ -84,7 +95,9 @@ proctype sleeper(byte me)
           :: d_step { edge -> edge = false }
           :: !signalled && !edge -> signalled = true /* EINTR, the timer or a descriptor */
           fi;
-          atomic { exchange(ASLEEP, false, seen); seen = 0; calm = false }
+          store(ASLEEP, 0);
+          fence(); /* weft_watcher_set_busy */
+          d_step { sleeps++; calm = false }
        :: else
        fi
     od

@@ -9,7 +9,7 @@
 #include "model.inc"
 #include "store_buffer.inc"
 
-byte bell;
+bool ticking; /* the timer */
 bool alarmed;
 bool over;
 
@@ -21,12 +21,21 @@ proctype watcher(byte me)
     :: !over && LOAD(BUSY) -> alarmed = true
     :: !over && !LOAD(BUSY) ->
        if
+       :: !WITHOUT(4, stopping_the_ticks_first) -> ticking = false
+       :: else
+       fi;
+       if
        :: WITHOUT(1, the_fence_after_dozing) -> store(DOZING, true)
        :: else -> exchange(DOZING, true, old)
        fi;
        if
        :: LOAD(BUSY) && !WITHOUT(2, the_last_tick) -> alarmed = true
-       :: else -> atomic { bell > 0 || over -> bell = (bell > 0 -> bell - 1 : 0) }
+       :: else ->
+          if
+          :: WITHOUT(4, stopping_the_ticks_first) -> ticking = false
+          :: else
+          fi;
+          ticking || over
        fi;
        store(DOZING, false);
        fence() /* its next sleep is a system call */
@@ -41,7 +50,7 @@ inline become_busy()
     :: else -> exchange(BUSY, true, old)
     fi;
     if
-    :: LOAD(DOZING) -> exchange(DOZING, false, old); bell = bell + old
+    :: LOAD(DOZING) -> exchange(DOZING, false, old); ticking = ticking || old
     :: else
     fi
 }

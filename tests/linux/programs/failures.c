@@ -12,6 +12,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -124,10 +125,11 @@ WRAP_BY_HAND(int, fcntl, (int fd, int command, int flags))
     return command == F_SETFL && fails("fcntl", EPERM) ? -1 : __real_fcntl(fd, command, flags);
 }
 
-/* membarrier, and the removal from an epoll. */
-WRAP_BY_HAND(long, syscall, (long number, long a, long b, long c, long d))
+/* membarrier, the calls on how threads are scheduled, and the removal from an epoll. */
+WRAP_BY_HAND(long, syscall, (long number, long a, long b, long c, long d, long e, long f))
 {
-    return fails("syscall", ENOMEM) ? -1 : __real_syscall(number, a, b, c, d);
+    bool may_fail = number != SYS_gettid && number != SYS_futex;
+    return may_fail && fails("syscall", ENOMEM) ? -1 : __real_syscall(number, a, b, c, d, e, f);
 }
 
 WRAP_BY_HAND(int, pthread_create,
@@ -143,7 +145,7 @@ WRAP_BY_HAND(void *, mmap, (void *at, size_t size, int protection, int flags, in
     if (fails("mmap", ENOMEM)) {
         return MAP_FAILED;
     }
-    ADD(held.mapped_bytes, (long)size);
+    ADD(held.mapped_bytes, (flags & MAP_FIXED) == 0 ? (long)size : 0);
     return __real_mmap(at, size, protection, flags, fd, offset);
 }
 

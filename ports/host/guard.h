@@ -1,0 +1,16 @@
+/* Guards for the built-in pool's own memory. */
+#ifndef WEFT_HOST_GUARD_H
+#define WEFT_HOST_GUARD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum weft_guard { WEFT_GUARD_NONE, WEFT_GUARD_MARKER, WEFT_GUARD_PROTECTION };
+
+/* Makes whole pages inaccessible, and says how. WEFT_GUARD_NONE if it cannot, or if that would
+ * leave the program short of mappings. */
+enum weft_guard weft_guard_install(char *pages, size_t size);
+
+bool weft_guard_remove(char *pages, size_t size, enum weft_guard guard);
+
+#endif
