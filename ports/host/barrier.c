@@ -12,6 +12,7 @@
 #define REGISTER_PRIVATE_EXPEDITED 16
 
 #define LONGEST_SPIN_SHIFT 5U
+#define NS_PER_SECOND 1000000000
 #define SHORT_SLEEP_NS 50000
 #define SCHEDULER_TICK_NS 10000000
 
@@ -25,10 +26,14 @@ bool weft_barrier_prepare(void)
     return ask_kernel(REGISTER_PRIVATE_EXPEDITED);
 }
 
+/* Until an absolute time: a relative sleep gains its timer slack each time a signal restarts it. */
 static void sleep_for(long ns)
 {
-    struct timespec left = {.tv_nsec = ns};
-    while (WEFT_SYS(nanosleep(&left, &left)) == -EINTR) {
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    end.tv_sec += (end.tv_nsec + ns) / NS_PER_SECOND;
+    end.tv_nsec = (end.tv_nsec + ns) % NS_PER_SECOND;
+    while (WEFT_SYS(clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL)) == EINTR) {
     }
 }
 
