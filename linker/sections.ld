@@ -44,5 +44,6 @@ SECTIONS
     board_heap_start = ALIGN(8);
     board_stack_top = ORIGIN(RAM) + LENGTH(RAM);
     board_heap_end = board_stack_top - board_stack_size;
+    __StackLimit = board_heap_end; /* by its CMSIS name, where Weft puts a guard */
     ASSERT(board_heap_start <= board_heap_end, "no RAM is left for the main stack")
 }

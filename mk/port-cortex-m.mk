@@ -6,9 +6,11 @@ include boards/$(BOARD)/board.mk
 
 SWITCH ?= pendsv
 LIBC ?= newlib
+CLOCK ?= tickless
 FLOAT ?= $(if $(FPU),hard,soft)
 one_of = $(if $(filter $(2),$($(1))),,$(error $(1) is one of: $(2)))
 $(call one_of,LIBC,newlib nano)
+$(call one_of,CLOCK,tickless systick)
 $(call one_of,FLOAT,soft $(if $(FPU),softfp hard))
 
 CROSS ?= arm-none-eabi-
@@ -26,6 +28,9 @@ LIBC_SPECS := $(if $(filter nano,$(LIBC)),--specs=nano.specs)
 
 PORT_FLAGS := $(CORE_FLAGS) -DWEFT_SWITCH_BY_CALL=$(if $(filter call,$(SWITCH)),1,0)
 SUPPORT := $(wildcard $(addsuffix /*.c,boards/common $(BOARD_DIRS)))
+ifeq ($(CLOCK),systick)
+SUPPORT := $(filter-out %/tickless.c,$(SUPPORT)) boards/systick/systick.c
+endif
 SUPPORT_INCLUDES := $(addprefix -I,boards/common $(BOARD_DIRS))
 LINK_INPUTS := $(MEMORY_MAP) linker/sections.ld
 LINK_FLAGS := -Wl,--gc-sections $(addprefix -T,$(LINK_INPUTS))
@@ -64,4 +69,4 @@ QEMU_FLAGS ?= -icount shift=0,sleep=off
 qemu = $(QEMU) -machine $(QEMU_MACHINE) -nic none -display none -monitor none -serial stdio \
     $(QEMU_FLAGS) -semihosting-config enable=on,target=native,arg='$(2)' -kernel $(1)
 launch = $(call need,$(QEMU),qemu-system-arm); \
-    boards/common/qemu.sh timeout --foreground -v $(QEMU_SECONDS) $(call qemu,$(1),$(2)) </dev/null
+    boards/common/qemu.sh timeout --foreground -v -k 5 $(QEMU_SECONDS) $(call qemu,$(1),$(2)) </dev/null

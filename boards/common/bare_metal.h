@@ -12,6 +12,11 @@
  * two one-shot timers of that rate with their IRQs: BOARD_ALARM and BOARD_TIMER. */
 #include <hardware.h>
 
+/* SysTick's rate. The micro:bit's core is faster than its timers. */
+#ifndef BOARD_CYCLES_PER_US
+#define BOARD_CYCLES_PER_US BOARD_TICKS_PER_US
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

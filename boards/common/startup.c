@@ -52,11 +52,13 @@ static void on_nmi(void)
 }
 
 void NMI_Handler(void) __attribute__((weak, alias("on_nmi")));
-void HardFault_Handler(void) __attribute__((weak, alias("unexpected")));
+void HardFault_Handler(void) __attribute__((weak));
 void SVC_Handler(void) __attribute__((weak, alias("unexpected")));
 void PendSV_Handler(void) __attribute__((weak, alias("unexpected")));
 void SysTick_Handler(void) __attribute__((weak, alias("unexpected")));
 void Software_IRQHandler(void) __attribute__((weak, alias("dispatch")));
+
+WEFT_FAULT_HANDLER(HardFault_Handler)
 
 #define TIMES_5(entry) entry, entry, entry, entry, entry
 

@@ -3,6 +3,7 @@
 #define HARDWARE_H
 
 #define BOARD_TICKS_PER_US 1U
+#define BOARD_CYCLES_PER_US 16U
 #define BOARD_COUNTER board_counter()
 #define BOARD_ALARM 0x40009000U
 #define BOARD_ALARM_IRQ 9U

@@ -2,12 +2,27 @@
 #include "timeouts.h"
 
 static weft_idle_hook_t idle_hook;
+static bool unmasked;
 
 weft_idle_hook_t weft_set_idle_hook(weft_idle_hook_t hook)
 {
     weft_idle_hook_t previous = idle_hook;
     idle_hook = hook;
+    unmasked = false;
     return previous;
+}
+
+weft_idle_hook_t weft_set_unmasked_idle_hook(weft_idle_hook_t hook)
+{
+    weft_idle_hook_t previous = weft_set_idle_hook(hook);
+    unmasked = true;
+    return previous;
+}
+
+void weft_idle_wfi(uint64_t us)
+{
+    (void)us;
+    __asm__ volatile("dsb\n\twfi" ::: "memory");
 }
 
 bool weft_cortex_m_idle_with_hook(const struct weft_vcpu *vcpu)
@@ -18,10 +33,11 @@ bool weft_cortex_m_idle_with_hook(const struct weft_vcpu *vcpu)
     }
     uint64_t deadline = weft_timeouts_next(vcpu);
     uint64_t now = weft_clock_now();
-    if (deadline <= now) {
-        weft_clock_interrupt(); /* no need to wait for a tick */
-    } else {
-        weft_cortex_m_sleep(vcpu, hook, deadline == UINT64_MAX ? UINT64_MAX : deadline - now);
+    uint64_t us = deadline == UINT64_MAX ? UINT64_MAX : deadline > now ? deadline - now : 1;
+    if (!unmasked) {
+        weft_cortex_m_sleep(vcpu, hook, us);
+    } else if (weft_vcpu_is_calm(vcpu)) {
+        hook(us);
     }
     return true;
 }

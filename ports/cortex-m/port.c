@@ -1,74 +1,59 @@
 /* The one vCPU of a Cortex-M: opening it, and sleeping. */
-#include "port.h"
+#include "firmware.h"
 
-/* 0 for a chip whose vector table is a boot loader's, which forwards to the application's. */
-#ifndef WEFT_CHECK_VECTOR
-#define WEFT_CHECK_VECTOR 1
-#endif
-
-#define PENDSV_VECTOR (14U * 4U)
+#define PENDSV_VECTOR 14U
 
 struct weft_vcpu weft_the_vcpu;
 weft_stack_pool_t *weft_cortex_m_default_pool;
 uintptr_t weft_cortex_m_last_id;
+struct weft_main_stack weft_cortex_m_main_stack;
 
 _Static_assert(offsetof(struct weft_block, fiber) == sizeof(weft_port_fiber_t), "switch.S");
 
 static void open_switch(void)
 {
 #if !WEFT_SWITCH_BY_CALL
-    uint32_t handler = *(const volatile uint32_t *)(WEFT_VTOR + PENDSV_VECTOR);
-    if (WEFT_CHECK_VECTOR && handler != (uintptr_t)weft_pendsv_handler) {
+    if (WEFT_CHECK_VECTOR && WEFT_VECTOR(PENDSV_VECTOR) != (uintptr_t)weft_pendsv_handler) {
         weft_panic("the PendSV vector is not Weft's");
     }
     WEFT_SHPR3 |= WEFT_SHPR3_PENDSV_LOWEST;
 #endif
 #if WEFT_FPU
-    /* The reset value, which makes CONTROL.FPCA tell who has used the FPU. */
-    WEFT_FPCCR |= WEFT_FPCCR_ASPEN;
+    /* ASPEN makes CONTROL.FPCA tell who has used the FPU. A lazy save that is due in thread mode is
+     * a boot loader's, and would go to a stack that is no more. */
+    WEFT_FPCCR = (WEFT_FPCCR | WEFT_FPCCR_ASPEN) & ~WEFT_FPCCR_LSPACT;
 #endif
 }
 
-#if WEFT_GUARD == WEFT_GUARD_MPU
-
-/* Returns the guard of the idle context. A core without an MPU ignores all of this. */
-static uint32_t open_mpu(void)
-{
-    bool missing = WEFT_MPU_REGION >= 8 && WEFT_MPU_REGIONS - 1U < WEFT_MPU_REGION;
-    if (!missing) {
-        WEFT_MPU_RNR = WEFT_MPU_REGION;
-    }
-    if (missing || (WEFT_MPU_RASR & WEFT_MPU_RASR_ENABLE) != 0) {
-        weft_panic("WEFT_MPU_REGION is not free");
-    }
-    /* The MPU never applies to the private peripheral bus, so there the region guards nothing. */
-    uint32_t nowhere = 0xE0000000U | WEFT_MPU_RBAR_VALID | WEFT_MPU_REGION;
-    WEFT_MPU_RBAR = nowhere;
-    WEFT_MPU_RASR = WEFT_MPU_RASR_XN | (uint32_t)(__builtin_ctz(WEFT_GUARD_SIZE) - 1) << 1U |
-                    WEFT_MPU_RASR_ENABLE;
-    if ((WEFT_MPU_CTRL & WEFT_MPU_CTRL_ENABLE) == 0) {
-        WEFT_MPU_CTRL = WEFT_MPU_CTRL_PRIVDEFENA | WEFT_MPU_CTRL_ENABLE;
-    }
-    weft_cortex_m_synchronise();
-    return nowhere;
-}
-
-#endif
-
-/* The idle context gets a guard that never trips, so the switch need not tell it from a fiber. */
+/* The idle context runs on the main stack, so the switch guards that as it does a fiber's. */
 static void open_guard(struct weft_block *idle)
 {
-#if WEFT_MAINLINE && __ARM_ARCH >= 8
-    __asm__ volatile("msr psplim, %0" : : "r"(0) : "memory"); /* a boot loader may have left one */
+#if __ARM_ARCH >= 8
+    __asm__ volatile("msr psplim, %0" : : "r"(0) : "memory"); /* start-up code may have set one */
+#endif
+    idle->fiber.stack_base = NULL;
+#if WEFT_CHECKS
+    /* A stack that is past its declared size already lies in memory that nobody else uses. */
+    uintptr_t limit = weft_cortex_m_main_limit();
+    limit = limit < (uintptr_t)idle ? limit : 0;
+    weft_cortex_m_main_stack = (struct weft_main_stack){limit, (uintptr_t)idle};
+#if __ARM_ARCH >= 8
+    WEFT_CCR |= WEFT_CCR_STKOFHFNMIGN; /* or the HardFault handler's first push would lock up */
+    if (limit != 0) {
+        __asm__ volatile("msr msplim, %0" : : "r"(limit) : "memory");
+    }
+#endif
 #endif
 #if WEFT_GUARD == WEFT_GUARD_MPU
-    idle->port.guard = open_mpu();
+    uint32_t base = limit != 0 ? limit - WEFT_GUARD_SIZE : WEFT_MPU_NOWHERE;
+    idle->port.guard = base + (WEFT_MPU_RBAR_VALID | WEFT_MPU_REGION);
+    weft_cortex_m_open_mpu(base);
 #elif WEFT_GUARD == WEFT_GUARD_CANARY
-    idle->port.guard = (uintptr_t)&idle->port.guard;
+    uint32_t *canary = limit != 0 ? (uint32_t *)limit : &idle->port.guard;
+    idle->port.guard = *canary = (uintptr_t)canary;
 #elif WEFT_GUARD == WEFT_GUARD_PSPLIM
     idle->port.guard = 0;
 #endif
-    idle->fiber.stack_base = NULL;
 }
 
 int weft_port_vcpu_open(struct weft_fiber *idle)
@@ -81,6 +66,10 @@ int weft_port_vcpu_open(struct weft_fiber *idle)
     }
     open_switch();
     open_guard(weft_block_of(idle));
+    if (weft_cortex_m_await_first_tick != NULL) {
+        weft_cortex_m_await_first_tick(); /* the first fiber may mask interrupts and poll the time
+                                           */
+    }
     return 0;
 }
 
@@ -88,14 +77,14 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
 {
     (void)vcpu;
 #if WEFT_GUARD == WEFT_GUARD_MPU
-    WEFT_MPU_RNR = WEFT_MPU_REGION;
-    WEFT_MPU_RASR = 0;
+    weft_cortex_m_free_guards();
 #endif
 }
 
 int weft_port_idle(struct weft_vcpu *vcpu)
 {
-    if (weft_cortex_m_idle_with_hook == NULL || !weft_cortex_m_idle_with_hook(vcpu)) {
+    if ((weft_cortex_m_idle_with_hook == NULL || !weft_cortex_m_idle_with_hook(vcpu)) &&
+        (weft_cortex_m_idle_awake == NULL || !weft_cortex_m_idle_awake(vcpu))) {
         weft_cortex_m_sleep(vcpu, NULL, 0);
     }
     return 0;

@@ -1,55 +1,91 @@
-/* The clock of a firmware that supplies none. It only reads SysTick, which stays the firmware's.
+/* The clock of a firmware that supplies none. It only reads SysTick, which stays the firmware's,
+ * and not even COUNTFLAG: reading clears that, and vendors' delay loops wait for it.
  *
- * Time is the sum of the ticks plus the part of a period that the counter shows. It begins at the
- * first tick, because until then the length of a period is unknown. */
-#include "port.h"
+ * Time is a period for each wrap of the counter, plus the part of one that the counter shows. It
+ * begins at the first tick, because until then the length of a period is unknown. Whoever first
+ * sees a wrap counts it, so the time goes on while the handler is held up. */
+#include "firmware.h"
 
-/* All under the mask. */
+#define SYSTICK_EXCEPTION 15U
+
+/* Wraps whose weft_clock_tick is still to come: of a handler that has been entered, and of the
+ * pending one. */
+#define ENTERED 1U
+#define PENDING 2U
+
+/* All under the mask, but for stores of true to `returned`. */
 static struct {
-    uint64_t last_tick;
+    uint64_t last_wrap;
     uint64_t latest; /* no reading may be earlier than this one */
     uint64_t alarm;  /* 0: none */
     uint32_t period; /* 0 until the first tick */
+    uint32_t left;   /* the counter less one, as last read: the tick comes as it reaches 0 */
+    uint8_t counted; /* ENTERED and PENDING, if that wrap is in last_wrap */
+    bool returned;   /* the handler has returned since its last call */
 } tick;
 
-/* period * part / whole in 32 bits, since a 64-bit division is larger than all this file. */
-static uint32_t scale(uint32_t period, uint32_t part, uint32_t whole)
+/* Counts the wraps since the last reading. `owed` is ENTERED if the caller is the handler's call.
+ */
+static void read_counter(uint32_t owed)
 {
-    while (period != 0 && whole > UINT32_MAX / period) {
-        part /= 2;
-        whole /= 2;
+    uint32_t counted = tick.counted;
+    uint32_t left = WEFT_SYST_CVR - 1U;
+    if ((WEFT_ICSR & WEFT_ICSR_PENDSTSET) != 0) {
+        left = WEFT_SYST_CVR - 1U;
+        owed |= PENDING;
+    } else if (counted >= PENDING) {
+        counted = ENTERED;
     }
-    return period * part / whole;
+    bool wrapped = left > tick.left;
+    tick.left = left;
+
+    /* ARMv6-M does not tell an ISR whether it has preempted the handler. */
+    bool active = __ARM_ARCH > 6 ? (WEFT_SHCSR & WEFT_SHCSR_SYSTICKACT) != 0
+                                 : weft_cortex_m_ipsr() == SYSTICK_EXCEPTION;
+    if (!active && (__ARM_ARCH > 6 || weft_cortex_m_ipsr() == 0)) {
+        tick.returned = true;
+        counted &= owed;
+    } else if ((active && tick.returned) || (wrapped && owed == 0)) {
+        owed |= ENTERED;
+    }
+
+    /* With no tick owed, a count that has risen was restarted by the firmware. */
+    uint32_t fresh = owed & ~counted;
+    tick.counted = (uint8_t)(counted | owed);
+    if (fresh != 0 || (wrapped && owed != 0)) {
+        tick.last_wrap += tick.period << (fresh == (ENTERED | PENDING));
+    }
 }
 
 __attribute__((weak)) uint64_t weft_clock_now(void)
 {
     weft_key_t key = weft_port_lock(NULL);
-    uint64_t now = tick.last_tick;
+    read_counter(0);
+    uint64_t now = tick.last_wrap;
     uint32_t period = tick.period;
-    uint32_t whole = WEFT_SYST_RVR + 1U;
-    uint32_t left = WEFT_SYST_CVR;
-    /* Not COUNTFLAG: reading clears it, and vendors' delay loops wait for it. */
-    if ((WEFT_ICSR & WEFT_ICSR_PENDSTSET) != 0) {
-        left = WEFT_SYST_CVR;
-        now += period;
-    }
+    uint32_t left = tick.left;
     weft_port_unlock(key);
 
-    /* The tick comes as the counter reaches 0. A new reload value may be below the count. */
-    now += scale(period, left != 0 && left < whole ? whole - left : 0, whole);
+    /* In 32 bits, since a 64-bit division is larger than all this file. A new reload value may be
+     * below the count. */
+    uint32_t whole = WEFT_SYST_RVR;
+    if (left < whole && period != 0) {
+        uint32_t part = whole++ - left;
+        for (; whole > UINT32_MAX / period; whole /= 2) {
+            part /= 2;
+        }
+        now += period * part / whole;
+    }
 
-    /* The firmware may restart the counter, and an ISR may come between the entry of the SysTick
-     * handler, which clears the pending bit, and its call. */
+    /* The firmware may have restarted the counter. */
     key = weft_port_lock(NULL);
     now = tick.latest = now > tick.latest ? now : tick.latest;
     weft_port_unlock(key);
     return now;
 }
 
-/* Without ticks a sleep would never end, so the first one waits to see a tick. The counter shows
- * the wraps: the firmware's handler may clear COUNTFLAG. */
-static void expect_tick(void)
+/* The counter shows the wraps, since the firmware's handler may clear COUNTFLAG. */
+bool weft_cortex_m_await_first_tick(void)
 {
     unsigned wraps = 0;
     uint32_t left = 0;
@@ -59,29 +95,30 @@ static void expect_tick(void)
         wraps += left > before; /* also at the first reading */
         if ((~WEFT_SYST_CSR & WEFT_SYST_CSR_RUNS_AND_INTERRUPTS) != 0 || WEFT_SYST_RVR == 0 ||
             wraps > 3) {
-            weft_panic("SysTick does not call weft_clock_tick");
+            return false;
         }
+    }
+    return true;
+}
+
+/* Without ticks a sleep would never end. */
+static void expect_ticks(void)
+{
+    if (!weft_cortex_m_await_first_tick()) {
+        weft_panic("SysTick does not call weft_clock_tick");
     }
 }
 
+/* A deadline that has passed since the last tick waits for the next like any other. Otherwise work
+ * with the period of the tick would run twice at every second one. */
 __attribute__((weak)) void weft_clock_alarm(uint64_t deadline)
 {
-    if (WEFT_CHECKS && deadline != UINT64_MAX && !weft_port_cannot_switch()) {
-        expect_tick();
+    if (deadline != UINT64_MAX && !weft_port_cannot_switch()) {
+        expect_ticks();
     }
     weft_key_t key = weft_port_lock(NULL);
     tick.alarm = deadline;
-    weft_port_unlock(key);
-    if (deadline <= weft_clock_now()) {
-        weft_clock_interrupt();
-    }
-}
-
-/* Releases the lock. */
-static void advance(weft_key_t key, uint64_t us)
-{
-    tick.last_tick += us;
-    bool due = tick.alarm != 0 && tick.alarm <= tick.last_tick;
+    bool due = deadline <= tick.last_wrap;
     weft_port_unlock(key);
     if (due) {
         weft_clock_interrupt();
@@ -91,12 +128,40 @@ static void advance(weft_key_t key, uint64_t us)
 void weft_clock_tick(uint32_t period_us)
 {
     weft_key_t key = weft_port_lock(NULL);
-    uint32_t elapsed = tick.period != 0 ? period_us : 0;
+    read_counter(ENTERED);
+    tick.counted &= PENDING;
+    tick.returned = false;
+    if (tick.period != 0) {
+        tick.last_wrap = tick.last_wrap - tick.period + period_us;
+    }
     tick.period = period_us;
-    advance(key, elapsed);
+    bool due = tick.alarm - 1U < tick.last_wrap;
+    weft_port_unlock(key);
+    if (due) {
+        weft_clock_interrupt();
+    }
 }
 
 void weft_clock_skip(uint64_t us)
 {
-    advance(weft_port_lock(NULL), us);
+    weft_key_t key = weft_port_lock(NULL);
+    tick.last_wrap += us;
+    uint64_t alarm = tick.alarm;
+    weft_port_unlock(key);
+    if (alarm - 1U < weft_clock_now()) {
+        weft_clock_interrupt();
+    }
+}
+
+/* Some chips stop SysTick in WFI, and no test of that would come back from one that does. */
+bool weft_cortex_m_idle_awake(const struct weft_vcpu *vcpu)
+{
+    if (tick.period == 0) {
+        return false;
+    }
+    while (weft_vcpu_is_calm(vcpu)) {
+        *(volatile bool *)&tick.returned = true;
+    }
+    weft_cortex_m_others_ran();
+    return true;
 }

@@ -12,6 +12,20 @@
 #define SHCSR BOARD_WORD(0xE000ED24U)
 #define SHCSR_PENDSVACT (1U << 10U)
 
+#define MPU_REGIONS (BOARD_WORD(0xE000ED90U) >> 8U & 0xFFU)
+#define MPU_CTRL BOARD_WORD(0xE000ED94U)
+#define MPU_RNR BOARD_WORD(0xE000ED98U)
+#define MPU_RBAR BOARD_WORD(0xE000ED9CU)
+#define MPU_RASR BOARD_WORD(0xE000EDA0U)
+#define MPU_ON_WITH_BACKGROUND 5U
+#define MPU_HFNMIENA 2U
+#define MPU_READ_WRITE (3U << 24U | 1U << 17U)
+#define MPU_READ_ONLY (6U << 24U | 1U << 17U)
+
+#ifndef WEFT_MPU_REGION
+#define WEFT_MPU_REGION 7U
+#endif
+
 #define CONTROL_SPSEL 2U
 #define CONTROL_FPCA 4U
 
@@ -34,6 +48,15 @@ static inline __attribute__((always_inline)) uintptr_t stack_pointer(void)
 static inline void synchronise(void)
 {
     __asm__ volatile("dsb\n\tisb" ::: "memory");
+}
+
+static inline void core_set_region(uint32_t region, uintptr_t base, uint32_t log_size,
+                                   uint32_t access)
+{
+    MPU_RNR = region;
+    MPU_RBAR = base;
+    MPU_RASR = access | (log_size - 1) << 1U | 1U;
+    synchronise();
 }
 
 /* Calls `function` with values made from `seed` in r4 to r11, and returns whether they survived. */

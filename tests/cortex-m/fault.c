@@ -67,8 +67,8 @@ TEST(fault_report_names_an_unexpected_exception)
 TEST(fault_report_gives_the_address_of_a_bus_fault)
 {
     SHCSR |= SHCSR_ALL_FAULTS;
-    test_expect_panic("main", "bus fault at 0xdf000004, pc");
-    (void)BOARD_WORD(0xDF000004U);
+    test_expect_panic("main", "bus fault at 0x4f000004, pc");
+    (void)BOARD_WORD(0x4F000004U);
 }
 
 TEST(fault_report_names_a_division_by_zero)

@@ -47,6 +47,18 @@ TEST(guard_catches_an_overflow_that_would_have_returned)
     expect_overflow(overflow_and_return, NULL);
 }
 
+static void *overflow_and_crash(void *unused)
+{
+    descend();
+    __asm__ volatile("udf #0");
+    return unused;
+}
+
+TEST(guard_blames_a_fault_on_the_overflow_that_came_before_it)
+{
+    expect_overflow(overflow_and_crash, NULL);
+}
+
 TEST(guard_follows_a_fiber_through_switches_and_idle)
 {
     CHECK_OK(weft_sleep(10));
@@ -200,25 +212,6 @@ TEST(guard_leaves_a_fiber_all_the_bytes_it_asked_for)
 
 #if WEFT_GUARD == WEFT_GUARD_MPU
 
-#define MPU_CTRL BOARD_WORD(0xE000ED94U)
-#define MPU_RNR BOARD_WORD(0xE000ED98U)
-#define MPU_RBAR BOARD_WORD(0xE000ED9CU)
-#define MPU_RASR BOARD_WORD(0xE000EDA0U)
-#define READ_WRITE (3U << 24U | 1U << 17U)
-#define READ_ONLY (6U << 24U | 1U << 17U)
-
-#ifndef WEFT_MPU_REGION
-#define WEFT_MPU_REGION 7U
-#endif
-
-static void set_region(uint32_t region, uintptr_t base, uint32_t log_size, uint32_t access)
-{
-    MPU_RNR = region;
-    MPU_RBAR = base;
-    MPU_RASR = access | (log_size - 1) << 1U | 1U;
-    synchronise();
-}
-
 static int run_first(weft_entry_t entry)
 {
     weft_options_t options = {
@@ -228,8 +221,8 @@ static int run_first(weft_entry_t entry)
 
 TEST_PLAIN(guard_works_over_the_firmwares_region)
 {
-    set_region(0, 0, 30, READ_WRITE);
-    set_region(1, 0x40000000U, 29, READ_WRITE);
+    core_set_region(0, 0, 30, MPU_READ_WRITE);
+    core_set_region(1, 0x40000000U, 29, MPU_READ_WRITE);
     MPU_CTRL = 1; /* no background region */
     synchronise();
     CHECK_OK(run_first(return_at_once));
@@ -247,18 +240,51 @@ static void *write_constant(void *unused)
     return unused;
 }
 
-TEST_PLAIN(guard_leaves_the_firmwares_region_in_force)
+static void expect_constants_to_be_protected(void)
 {
-    set_region(2, (uintptr_t)constants, 8, READ_ONLY);
+    MPU_CTRL = MPU_ON_WITH_BACKGROUND;
     test_expect_panic("victim", WEFT_MAINLINE ? "memory protection fault at" : "hard fault");
     run_first(write_constant);
 }
 
-TEST_PLAIN(guard_does_not_take_a_region_that_is_in_use)
+TEST_PLAIN(guard_leaves_the_firmwares_region_in_force)
 {
-    set_region(WEFT_MPU_REGION, (uintptr_t)constants, 8, READ_ONLY);
+    core_set_region(2, (uintptr_t)constants, 8, MPU_READ_ONLY);
+    expect_constants_to_be_protected();
+}
+
+TEST_PLAIN(guard_moves_the_regions_in_its_way_and_keeps_their_order)
+{
+    for (uint32_t region = 1; region < WEFT_MPU_REGION; region++) {
+        core_set_region(region, (uintptr_t)constants, 8, MPU_READ_WRITE);
+    }
+    core_set_region(WEFT_MPU_REGION, (uintptr_t)constants, 8, MPU_READ_ONLY);
+    expect_constants_to_be_protected();
+}
+
+TEST_PLAIN(guard_works_where_its_region_was_in_use)
+{
+    core_set_region(WEFT_MPU_REGION, 0, 30, MPU_READ_WRITE);
+    MPU_CTRL = MPU_ON_WITH_BACKGROUND;
+    test_expect_panic("victim", "stack overflow");
+    run_first(overflow_and_return);
+}
+
+TEST_PLAIN(guard_takes_no_region_from_a_firmware_that_uses_all)
+{
+    for (uint32_t region = 0; region < MPU_REGIONS; region++) {
+        core_set_region(region, (uintptr_t)constants, 8, MPU_READ_ONLY);
+    }
+    MPU_CTRL = MPU_ON_WITH_BACKGROUND;
     test_expect_panic(NULL, "WEFT_MPU_REGION");
     run_first(return_at_once);
+}
+
+TEST_PLAIN(guard_reports_an_overflow_though_the_mpu_applies_to_hard_faults)
+{
+    MPU_CTRL = MPU_ON_WITH_BACKGROUND | MPU_HFNMIENA;
+    test_expect_panic("victim", "stack overflow");
+    run_first(overflow_and_return);
 }
 
 TEST_PLAIN(guard_is_gone_when_its_fiber_is)

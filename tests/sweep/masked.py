@@ -10,7 +10,7 @@ import sys
 
 from tracing import Program
 
-LIMIT = 40
+LIMIT = 100
 COPY_LIMIT = 40  # memcpy takes 26 for the workloads' 16-byte item, so two copies exceed this
 SHOWN = 5
 

@@ -42,7 +42,8 @@ void board_clock_start(void)
 {
     SYSTICK_RELOAD = TICK_US * BOARD_TICKS_PER_US - 1U;
     SYSTICK_CONTROL = 7;
-    weft_clock_tick(TICK_US); /* time begins at the first tick */
+    weft_clock_tick(TICK_US);          /* time begins at the first tick */
+    weft_set_idle_hook(weft_idle_wfi); /* or the trace would follow the idle loop */
 }
 
 void SysTick_Handler(void)
@@ -374,7 +375,7 @@ static void use_time(void)
         EXPECT(weft_timer_start(&timers[i], TICK_US, true) == 0);
         weft_sleep(3U * TICK_US);
         EXPECT(weft_timer_stop(&timers[i]) == 0);
-        weft_set_idle_hook(i == 0 ? sleep_lightly : NULL);
+        weft_set_idle_hook(i == 0 ? sleep_lightly : weft_idle_wfi);
     }
     weft_clock_skip(TICK_US);
 }

@@ -4,17 +4,18 @@
 #define SYST_CSR BOARD_WORD(0xE000E010U)
 #define SYST_RVR BOARD_WORD(0xE000E014U)
 #define SYST_CVR BOARD_WORD(0xE000E018U)
+#define SHPR3 BOARD_WORD(0xE000ED20U)
+#define SHPR3_SYSTICK_LOWEST 0xFF000000U
 #define STOPPED 4U
 #define RUN_AND_INTERRUPT 7U
 #define COUNTFLAG (1U << 16U)
 
-/* The micro:bit's core is faster than its timers. */
-#define CYCLES_PER_US (BOARD_TICKS_PER_US == 1 ? 16U : BOARD_TICKS_PER_US)
 #define PERIOD_US 100U
 
 static uint32_t period_us;
 static volatile uint32_t ticks;
 static void (*before_tick)(void);
+static void (*after_tick)(void);
 static bool forgets_to_tick;
 
 void SysTick_Handler(void);
@@ -26,6 +27,9 @@ void SysTick_Handler(void)
     if (!forgets_to_tick) {
         weft_clock_tick(period_us);
     }
+    if (after_tick != NULL) {
+        after_tick();
+    }
     ticks++;
 }
 
@@ -36,7 +40,7 @@ void board_clock_start(void)
 static void start_systick(uint32_t us)
 {
     period_us = us;
-    SYST_RVR = us * CYCLES_PER_US - 1;
+    SYST_RVR = us * BOARD_CYCLES_PER_US - 1;
     SYST_CVR = 0;
     SYST_CSR = RUN_AND_INTERRUPT;
 }
@@ -52,16 +56,8 @@ static uint32_t counted_us(uint32_t since)
     return (board_counter() - since) / BOARD_TICKS_PER_US;
 }
 
-/* Under -icount, QEMU drops every second tick across WFI. */
-static void stay_awake(uint64_t us)
-{
-    (void)us;
-    core_delay(1000);
-}
-
 static void *check_sleeps(void *unused)
 {
-    weft_set_idle_hook(stay_awake);
     for (uint32_t us = 1; us < 3 * PERIOD_US; us += 13) {
         uint32_t start = board_counter();
         CHECK_OK(weft_sleep(us));
@@ -111,6 +107,206 @@ TEST(tick_clock_follows_the_counter_between_ticks_and_under_the_mask)
     follow_the_counter(start, from, 7 * PERIOD_US / 2);
     WRITE_SPECIAL(primask, 0);
     follow_the_counter(start, from, 5 * PERIOD_US);
+}
+
+static uint32_t origin_count;
+static uint64_t origin_us;
+
+static void start_and_mark_origin(void)
+{
+    SHPR3 |= SHPR3_SYSTICK_LOWEST;
+    start_systick(PERIOD_US);
+    await_tick();
+    origin_count = board_counter();
+    origin_us = weft_now();
+}
+
+static void check_time(void)
+{
+    uint32_t earliest = counted_us(origin_count);
+    uint64_t us = weft_now() - origin_us;
+    CHECK(us + 2 >= earliest && us <= counted_us(origin_count) + 2);
+}
+
+static uint32_t poll_us;
+
+static void poll(void)
+{
+    for (uint32_t start = board_counter(); counted_us(start) < poll_us; core_delay(9000)) {
+        check_time();
+    }
+}
+
+static void poll_masked(void)
+{
+    WRITE_SPECIAL(primask, 1);
+    poll();
+    WRITE_SPECIAL(primask, 0);
+}
+
+static void poll_in_interrupt(void)
+{
+    board_interrupt(poll);
+}
+
+/* Each begins and ends at another phase, and no tick is lost or counted twice afterwards. */
+static void hold_up_ticks(void (*holder)(void))
+{
+    start_and_mark_origin();
+    for (poll_us = 10; poll_us < 5 * PERIOD_US; poll_us += 37) {
+        holder();
+        check_time();
+        await_tick();
+        check_time();
+        core_delay(poll_us % PERIOD_US * 1000);
+    }
+}
+
+TEST(tick_clock_goes_on_while_it_is_polled_under_the_mask)
+{
+    hold_up_ticks(poll_masked);
+}
+
+TEST(tick_clock_goes_on_while_it_is_polled_in_a_long_interrupt)
+{
+    hold_up_ticks(poll_in_interrupt);
+}
+
+static void poll_once_from_the_handler(void)
+{
+    before_tick = after_tick = NULL;
+    poll_in_interrupt();
+}
+
+static void poll_before_the_call(void)
+{
+    check_time();
+    before_tick = poll_once_from_the_handler;
+    await_tick();
+}
+
+static void poll_after_the_call(void)
+{
+    after_tick = poll_once_from_the_handler;
+    await_tick();
+}
+
+TEST(tick_clock_goes_on_in_an_interrupt_that_preempts_the_handler_before_its_call)
+{
+    hold_up_ticks(poll_before_the_call);
+}
+
+TEST(tick_clock_goes_on_in_an_interrupt_that_preempts_the_handler_after_its_call)
+{
+    hold_up_ticks(poll_after_the_call);
+}
+
+static void check_time_late(void)
+{
+    before_tick = NULL;
+    core_delay(PERIOD_US * 500);
+    /* ARMv6-M knows that the handler is active only in the handler. */
+    __ARM_ARCH > 6 ? board_interrupt(check_time) : check_time();
+}
+
+TEST(tick_clock_is_right_before_the_call_though_the_core_was_idle_and_nobody_read_it)
+{
+    start_and_mark_origin();
+    before_tick = check_time_late;
+    CHECK_OK(weft_sleep(2 * PERIOD_US));
+    check_time();
+}
+
+static void *poll_masked_at_once(void *unused)
+{
+    origin_count = board_counter();
+    origin_us = weft_now();
+    poll_us = 3 * PERIOD_US;
+    poll_masked();
+    return unused;
+}
+
+TEST_PLAIN(tick_clock_runs_from_the_first_instruction_of_the_first_fiber)
+{
+    start_systick(PERIOD_US);
+    CHECK_OK(weft_run(poll_masked_at_once, NULL, &(weft_options_t){.pool = test_pool}));
+}
+
+static void alternate_periods(void)
+{
+    period_us = PERIOD_US + ticks % 2;
+    weft_now(); /* counts the wrap with the earlier period */
+}
+
+TEST(tick_clock_adds_up_the_periods_that_it_is_given)
+{
+    start_and_mark_origin();
+    before_tick = alternate_periods;
+    while (ticks < 21) {
+    }
+    CHECK(weft_now() - (20 * PERIOD_US + 10) < 5);
+}
+
+static uint32_t last_tick_served;
+
+static void work_once_a_tick(void)
+{
+    CHECK(last_tick_served == 0 || ticks == last_tick_served + 1);
+    last_tick_served = ticks;
+    core_delay(PERIOD_US * 300);
+}
+
+TEST(tick_serves_work_of_its_own_period_once_each_at_any_phase)
+{
+    start_systick(PERIOD_US);
+    for (uint64_t phase = 5; phase < PERIOD_US; phase += 23) {
+        uint64_t next = (weft_now() / PERIOD_US + 1) * PERIOD_US + phase;
+        last_tick_served = 0;
+        for (int round = 0; round < 5; round++, next += PERIOD_US) {
+            CHECK_OK(weft_sleep_until(weft_at(next)));
+            work_once_a_tick();
+        }
+    }
+}
+
+static void await_event_by_svc(uint64_t us)
+{
+    CHECK(us != 0);
+    __asm__ volatile("svc #0" ::: "memory");
+}
+
+static volatile uint32_t svc_calls;
+
+void SVC_Handler(void);
+void SVC_Handler(void)
+{
+    svc_calls++;
+    core_delay(5000);
+}
+
+TEST(tick_wakes_sleepers_under_an_idle_hook_that_executes_svc)
+{
+    start_systick(PERIOD_US);
+    CHECK(weft_set_unmasked_idle_hook(await_event_by_svc) == NULL);
+    check_sleeps(NULL);
+    CHECK(svc_calls != 0);
+    CHECK(weft_set_idle_hook(NULL) == await_event_by_svc);
+}
+
+/* QEMU under -icount loses ticks in WFI, as some chips do. */
+TEST(tick_clock_loses_nothing_while_no_fiber_is_ready)
+{
+    start_and_mark_origin();
+    CHECK_OK(weft_sleep(20 * PERIOD_US));
+    check_time();
+}
+
+TEST(tick_wakes_the_core_from_wfi_where_the_firmware_asks_for_that)
+{
+    start_and_mark_origin();
+    weft_set_idle_hook(weft_idle_wfi);
+    CHECK_OK(weft_sleep(5 * PERIOD_US));
+    CHECK(counted_us(origin_count) >= 5 * PERIOD_US);
 }
 
 TEST(tick_clock_scales_a_long_period)

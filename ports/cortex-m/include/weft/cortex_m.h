@@ -25,13 +25,25 @@ void weft_clock_alarm(uint64_t deadline);
 /* Anywhere, also before weft_run. */
 void weft_clock_interrupt(void);
 
-/* Takes the place of WFI when no fiber is ready. The next deadline is `us` away, which is never 0;
+/* Sleeps when no fiber is ready. The next deadline is `us` away, which is never 0;
  * UINT64_MAX is none. It runs on the main stack with PRIMASK set, must leave it so, and must return
  * once an interrupt is pending, as WFI does. It may return sooner. */
 typedef void (*weft_idle_hook_t)(uint64_t us);
 
 /* Not in an ISR. Returns the hook that it replaces; NULL is none. */
 weft_idle_hook_t weft_set_idle_hook(weft_idle_hook_t hook);
+
+/* The same for a hook that runs with interrupts enabled, and so may execute SVC. It must not sleep
+ * if an interrupt has run since it last returned, as WFE and Nordic's sd_app_evt_wait do not. */
+weft_idle_hook_t weft_set_unmasked_idle_hook(weft_idle_hook_t hook);
+
+/* A hook for weft_set_idle_hook that executes WFI. Without a hook, the SysTick clock keeps the core
+ * awake, because some chips stop SysTick in WFI. */
+void weft_idle_wfi(uint64_t us);
+
+/* Not in an ISR. Starts the image whose vector table is at `vectors`, with no interrupt enabled or
+ * pending, SysTick off, and nothing of Weft's left in the core. */
+WEFT_NORETURN void weft_start_image(const void *vectors);
 
 /* PendSV_Handler by another name, for a vector table that is filled in at run time. The call switch
  * has neither. */
@@ -52,6 +64,22 @@ static inline __attribute__((always_inline)) WEFT_NORETURN void weft_fault(void)
 #endif
     weft_fault_at((uintptr_t)__builtin_return_address(0), msp);
 }
+
+/* Defines a handler that only reports the fault. On ARMv8-M it pushes nothing, so it also works
+ * when the main stack is at MSPLIM. */
+#if __ARM_ARCH >= 8
+#define WEFT_FAULT_HANDLER(name)                                                                   \
+    __attribute__((naked)) void name(void)                                                         \
+    {                                                                                              \
+        __asm__(".syntax unified\n\tmov r0, lr\n\tmov r1, sp\n\tb.w %c0" : : "i"(weft_fault_at));  \
+    }
+#else
+#define WEFT_FAULT_HANDLER(name)                                                                   \
+    void name(void)                                                                                \
+    {                                                                                              \
+        weft_fault();                                                                              \
+    }
+#endif
 
 /* The firmware may supply these two; by default a panic is silent, and spins with interrupts
  * masked. Both may be called in a fault handler. */

@@ -1,0 +1,15 @@
+/* The devices of the AN547 image, at their secure addresses. */
+#ifndef HARDWARE_H
+#define HARDWARE_H
+
+#define BOARD_TICKS_PER_US 32U
+#define BOARD_SYSTEM_COUNTER 0x58100000U
+#define BOARD_COUNTER BOARD_WORD(0x58101000U)
+#define BOARD_ALARM 0x58000000U
+#define BOARD_ALARM_IRQ 3U
+#define BOARD_TIMER 0x58001000U
+#define BOARD_TIMER_IRQ 4U
+#define BOARD_UART 0x59303000U
+#define BOARD_WATCHDOG 0x5802E000U
+
+#endif
