@@ -37,6 +37,7 @@ POINTERS = {
     r"measure": r"weft_port_stack_lowest",
     r"visit": r"print_row|print_wait",
     r"write": r"weft_panic_write",
+    r"volatile": USERS,  # the assembly that jumps to another image
     r"fn_|hook|text->write|destructors?\w*(\[.*\])?": USERS,
 }
 

@@ -211,9 +211,9 @@ void FAULT_AT(uint32_t exc_return, const void *msp)
         }
         register uint32_t r0 __asm__("r0") = exc_return;
         register const void *r1 __asm__("r1") = NULL;
-        __asm__ volatile("mov sp, %2\n\tbx %3"
+        __asm__ volatile("msr msp, %2\n\tbl %c3"
                          :
-                         : "r"(r0), "r"(r1), "r"(stack->spare & ~7U), "r"(report)
+                         : "r"(r0), "r"(r1), "r"(stack->spare & ~7U), "i"(report)
                          : "memory");
     }
     report(exc_return, msp);
