@@ -1,8 +1,8 @@
 # The cores and the security state that check-firmware leaves out, with the port's own tests; and the
-# portable suite on the SysTick clock.
+# portable suite and the sweep on the SysTick clock.
 
 CHECKS_TO_RUN += check-cores check-systick
-PACKAGES += gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
+PACKAGES += gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm python3
 
 # $(call tests_in,directory): the arguments for a run of those alone.
 tests_in = OPT=-Og test \
@@ -19,3 +19,4 @@ check-cores:
 check-systick:
 	$(call firmware,systick) BOARD=qemu-mps2 CLOCK=systick QEMU_FLAGS='-icount shift=4,sleep=off' \
 	    $(call tests_in,portable)
+	$(call firmware,systick) BOARD=qemu-mps2 CLOCK=systick OPT=-Og SWEEP=brief sweep

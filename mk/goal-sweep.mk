@@ -2,13 +2,16 @@
 
 .PHONY: sweep masked
 ifdef BOARD
-SWEEP_SOURCES := $(addprefix tests/sweep/,sweep.c play.c actions.c scenarios.c clock.c cpu.S)
+SWEEP_CLOCK := $(if $(filter systick,$(CLOCK)),tick_clock.c,clock.c)
+SWEEP_SOURCES := $(addprefix tests/sweep/,sweep.c play.c actions.c scenarios.c $(SWEEP_CLOCK) cpu.S)
 SWEEP ?= full
+ifneq ($(CLOCK),systick)
 OWN_CLOCK := -Wl,--wrap=weft_clock_now,--wrap=weft_clock_alarm
+endif
 OWN_SYSTICK := -Wl,--defsym=SysTick_Handler=sweep_interrupt
 
-$(call objects,tests/sweep/actions.c): FLAGS = $(LIB_FLAGS)
-$(OUT)/sweep.elf: $(call objects,$(SWEEP_SOURCES)) $(RUNTIME)
+$(call objects,tests/sweep/actions.c tests/sweep/tick_clock.c): FLAGS = $(LIB_FLAGS)
+$(OUT)/sweep.elf: $(call objects,$(SWEEP_SOURCES)) $(filter-out %/systick.c.o,$(RUNTIME))
 	$(link) $(OWN_CLOCK) $(OWN_SYSTICK)
 # Without the board's clock, the library's own is linked.
 $(OUT)/masked.elf: $(call objects,tests/sweep/workloads.c) $(filter-out %/boards/common/tickless.c.o,$(RUNTIME))

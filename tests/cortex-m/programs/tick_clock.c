@@ -217,6 +217,58 @@ TEST(tick_clock_is_right_before_the_call_though_the_core_was_idle_and_nobody_rea
     check_time();
 }
 
+#define INSTRUCTIONS_PER_US 1000U
+#define SWEPT 600U
+
+static void read_across_the_tick(uint32_t mask)
+{
+    start_and_mark_origin();
+    for (uint32_t early = 0; early < SWEPT; early++) {
+        await_tick();
+        WRITE_SPECIAL(primask, mask);
+        core_delay(PERIOD_US * INSTRUCTIONS_PER_US - early);
+        check_time();
+        WRITE_SPECIAL(primask, 0);
+        check_time();
+    }
+}
+
+TEST(tick_may_come_at_any_instruction_of_a_reading)
+{
+    read_across_the_tick(0);
+}
+
+TEST(tick_may_become_pending_at_any_instruction_of_a_reading)
+{
+    read_across_the_tick(1);
+}
+
+static volatile uint32_t landings;
+
+static void land(void)
+{
+    board_one_shot_stop(BOARD_TIMER);
+    check_time();
+    landings++;
+}
+
+static void aim_at_the_call(void)
+{
+    board_one_shot_start(BOARD_TIMER, BOARD_TICKS_PER_US);
+    core_delay(INSTRUCTIONS_PER_US - landings);
+}
+
+TEST(tick_handler_may_be_preempted_by_a_reading_at_any_instruction)
+{
+    start_and_mark_origin();
+    board_irq_attach(BOARD_TIMER_IRQ, land);
+    before_tick = aim_at_the_call;
+    while (landings < SWEPT) {
+        core_delay(PERIOD_US * INSTRUCTIONS_PER_US / 4);
+        check_time();
+    }
+}
+
 static void *poll_masked_at_once(void *unused)
 {
     origin_count = board_counter();
