@@ -59,8 +59,7 @@ if(WEFT_PORT STREQUAL "cortex-m")
 endif()
 target_compile_definitions(weft PUBLIC ${defines})
 
-list(TRANSFORM weft_private_dirs PREPEND -iquote${PROJECT_SOURCE_DIR}/)
-target_compile_options(weft PRIVATE ${weft_private_dirs} ${weft_library_flags} ${weft_pic_flags}
+target_compile_options(weft PRIVATE ${weft_library_flags} ${weft_pic_flags}
     PUBLIC "$<$<COMPILE_LANGUAGE:C,CXX>:${weft_compile_flags}>")
 target_link_libraries(weft PUBLIC ${weft_link_flags})
 

@@ -34,7 +34,7 @@ WEFT_LIBS := $(WEFT_LIB) $(call weft_flags,link)
 
 weft_objects := $(patsubst $(call weft_rooted,%),$(WEFT_BUILD)/%.o,$(weft_sources))
 weft_compile = $(CC) -std=c11 -O2 -g $(call weft_flags,library) $(call weft_flags,pic) \
-    $(weft_private_includes) $(WEFT_CFLAGS) $(WEFT_FLAGS)
+    $(WEFT_CFLAGS) $(WEFT_FLAGS)
 
 # Rewritten only when its text changes, so that a new option or file rebuilds the library.
 weft_settings = '$(subst ','\'',$(weft_compile) $(weft_sources))'

@@ -28,5 +28,5 @@ lint-settings:
 	@echo "gcc='$(if $(BOARD),$(CC),gcc)' clang_target='$(CLANG_TARGET)' library='$(LIB)'"
 	@echo "library_sources='$(LIB_SOURCES)' support='$(SUPPORT)'"
 	@echo "public_flags='$(BASE_FLAGS)' library_flags='$(LIB_FLAGS)'"
-	@echo "program_flags='$(PROGRAM_FLAGS) $(PRIVATE_INCLUDES) $(LINT_FLAGS)'"
+	@echo "program_flags='$(PROGRAM_FLAGS) $(LINT_FLAGS)'"
 	@echo "include_dirs='$(PUBLIC_INCLUDES:-I%=%)'"

@@ -20,7 +20,6 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 
 LIB_SOURCES := $(weft_sources)
 PUBLIC_INCLUDES := $(weft_public_includes)
-PRIVATE_INCLUDES := $(weft_private_includes)
 SUPPORT_INCLUDES += -Iboards
 
 # Of the library's own flags, every program here takes those that let the linker drop unused code,
@@ -31,7 +30,7 @@ LINK_FLAGS += $(call weft_flags,link)
 
 BASE_FLAGS := $(OPT) -g $(PORT_FLAGS) $(OPTION_FLAGS) $(PUBLIC_INCLUDES)
 OWN_FLAGS := -std=c11 $(BASE_FLAGS) $(OWN_DEFINES) $(WARNINGS) $(CFLAGS)
-LIB_FLAGS := $(filter-out $(OWN_FLAGS),$(call weft_flags,library)) $(OWN_FLAGS) $(PRIVATE_INCLUDES)
+LIB_FLAGS := $(filter-out $(OWN_FLAGS),$(call weft_flags,library)) $(OWN_FLAGS)
 PROGRAM_FLAGS := $(OWN_FLAGS) $(SUPPORT_INCLUDES) -iquote tests/harness
 APP_FLAGS := $(BASE_FLAGS) $(SUPPORT_INCLUDES) -Wall $(CFLAGS)
 

@@ -24,7 +24,7 @@ test-systick: $(OUT)/weft-tick-tests.elf ## a board's tests of the SysTick clock
 test-builds: export LAUNCH = $(call launch,$(OUT)/builds/program.elf,)
 test-builds: $(RUNTIME) ## C++, renamed handlers and mismatched options, against a board's library
 	$(Q)DIR=$(OUT)/builds GCC=$(CC) CORE='$(CORE_FLAGS)' CLANG_FLAGS='$(CLANG_FLAGS)' \
-	    INCLUDES='$(PUBLIC_INCLUDES) $(PRIVATE_INCLUDES) $(SUPPORT_INCLUDES)' \
+	    INCLUDES='$(PUBLIC_INCLUDES) $(SUPPORT_INCLUDES)' \
 	    LINK='$(LINK_FLAGS) $(LINK_LIBS)' LIBRARY=$(LIB) SOURCES='$(LIB_SOURCES)' \
 	    BOARD_OBJECTS='$(call objects,$(SUPPORT))' BOARD_SOURCES='$(SUPPORT)' \
 	    tests/cortex-m/programs/builds.sh

@@ -58,7 +58,6 @@ files: ## the target's sources, include paths and flags, for an IDE
 	@$(call list_group,Sources,$(filter-out $(OPTIONAL_SOURCES),$(LIB_SOURCES))) \
 	    $(call list_group,Sources of the debugging aids: optional unless WEFT_INSIGHT=1,$(OPTIONAL_SOURCES)) \
 	    $(call list_group,Include paths for every file,$(PUBLIC_INCLUDES:-I%=%)) \
-	    $(call list_group,Include paths for Weft's sources,$(weft_private_dirs)) \
 	    $(call list_group,Flags for every file,$(EXPORTED_FLAGS)) \
 	    $(call list_group,Flags for Weft's sources,-std=c11 $(call weft_flags,library)) \
 	    $(call list_group,Flags for linking,$(EXPORTED_LINK_FLAGS))

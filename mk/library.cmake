@@ -22,7 +22,7 @@ set(common_lines ${flag_lines})
 weft_read_flags(${WEFT_PORT})
 
 # An enclosing project's variables are visible here.
-foreach(name IN ITEMS dirs private_dirs options library_flags pic_flags compile_flags link_flags)
+foreach(name IN ITEMS dirs options library_flags pic_flags compile_flags link_flags)
     set(weft_${name} "")
 endforeach()
 
@@ -46,4 +46,3 @@ foreach(line IN LISTS common_lines flag_lines)
         message(FATAL_ERROR "mk/flags/ has a line that CMake cannot read: ${line}")
     endif()
 endforeach()
-string(REPLACE "$(weft_dirs)" "${weft_dirs}" weft_private_dirs "${weft_private_dirs}")

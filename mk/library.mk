@@ -15,5 +15,3 @@ weft_sources_in = $(strip $(foreach dir,$(1),$(sort $(wildcard $(dir)/*.[cS])) \
 weft_rooted = $(patsubst ./%,%,$(addprefix $(WEFT_ROOT)/,$(1)))
 weft_sources := $(call weft_sources_in,$(call weft_rooted,$(weft_dirs)))
 weft_public_includes := $(addprefix -I,$(wildcard $(call weft_rooted,$(weft_dirs:=/include))))
-# Quoted includes only: a project may have a port.h of its own, and libc has wait.h.
-weft_private_includes := $(addprefix -iquote ,$(call weft_rooted,$(weft_private_dirs)))

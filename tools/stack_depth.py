@@ -27,13 +27,12 @@ USERS = None
 POINTERS = {
     r"take_": r"weft_stack_pool_take_",
     r"put_": r"weft_stack_pool_put_",
-    r"hire_": r"weft_timer_hire_",
+    r"spawn_": r"weft_timer_spawn_",
     r"attempt": r"attempt|try_(take|send|recv)",
     r"probe": r"probe|can_take",
-    r"retest": r"has_block|has_permit|is_satisfied|can_send|can_receive",
-    r"unlock": r"weft_port_unlock\w*",
-    r"hook->run": r"leave|end_fiber",
-    r"errand\.run": r"bury|call_without_fiber",
+    r"on_exit": r"leave|end_fiber",
+    r"deferred": r"serve_and_(rotate|resume)|make_way",
+    r"discard": USERS,
     r"measure": r"weft_port_stack_lowest",
     r"visit": r"print_row|print_wait",
     r"write": r"weft_panic_write",
@@ -41,13 +40,8 @@ POINTERS = {
     r"fn_|hook|text->write|destructors?\w*(\[.*\])?": USERS,
 }
 
-# Chains that the graph has and the code never takes: nothing on the right runs within the left.
-# The tool cannot verify a row, so each gives its reason.
-NEVER_WITHIN = {
-    r"weft_interrupt_deliver": r"weft_interrupt_deliver",  # the sleep in it cannot be interrupted
-}
 # A fiber hands these to the idle context.
-NEVER_ON_A_FIBER = r"call_without_fiber"
+NEVER_ON_A_FIBER = r"serve_and_(rotate|resume)|make_way"
 
 # The library's functions at the bottom of a fiber's stack.
 START = r"weft_cortex_m_start"
@@ -112,10 +106,6 @@ class Graph:
     def __init__(self, program, symbols):
         self.program = program
         self.weak = re.findall(r" w (\w+)", symbols)
-        self.never_within = defaultdict(set)
-        for outer, inner in NEVER_WITHIN.items():
-            for function in program.named(outer):
-                self.never_within[function] |= program.named(inner)
         self.pointed_to = program.address_taken() & program.named(defined_in(symbols))
         self.starts = program.named(START)
         self.path = []
@@ -141,7 +131,6 @@ class Graph:
     @functools.cache
     def deepest(self, function, barred, to_users=False):
         """The deepest chain that enters no barred function; or that ends in a user's, if any does."""
-        barred |= self.never_within[function]
         if (function, barred) in self.path:
             cycle = [caller for caller, _ in self.path[self.path.index((function, barred)):]]
             raise Unbounded("recursion: " + " > ".join(map(self.program.name, [*cycle, function])))

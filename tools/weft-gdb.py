@@ -16,32 +16,31 @@ import gdb.unwinder
 
 NAME_LIMIT = 64
 DEEPEST_BACKTRACE = 10000
-LOWEST_PRIORITY = -4
+BIT_OF_PRIORITY_0 = 25
 PAGE = 4096
 
-# In the order of enum weft_wait_kind: a name, and how to find the object from its queue.
-AT_START = "the queue is its first member"
+# In the order of enum weft_wait_kind: a name, and whether the queue starts an object to show.
 WAIT_KINDS = [
-    ("semaphore", "struct weft_sem"),
-    ("sleep", None),
-    ("join", None),
-    ("timer", None),
-    ("mutex", "struct weft_mutex"),
-    ("condition", AT_START),
-    ("rwlock", AT_START),
-    ("channel send", AT_START),
-    ("channel receive", AT_START),
-    ("events", AT_START),
-    ("select", None),
-    ("group", AT_START),
-    ("pool", AT_START),
+    ("semaphore", True),
+    ("sleep", False),
+    ("join", False),
+    ("timer", False),
+    ("mutex", True),
+    ("condition", True),
+    ("rwlock", True),
+    ("channel send", True),
+    ("channel receive", True),
+    ("events", True),
+    ("select", False),
+    ("group", True),
+    ("pool", True),
     # Linux
-    ("descriptor", None),
-    ("signal", None),
-    ("offload", None),
-    ("backlog", None),
-    ("scheduler", None),
-    ("tasks", None),
+    ("descriptor", False),
+    ("signal", False),
+    ("offload", False),
+    ("backlog", False),
+    ("scheduler", False),
+    ("tasks", False),
 ]
 
 
@@ -94,9 +93,9 @@ def x86_64_context(port):
 
 
 def pendsv_context(port):
-    """The block has r4 to r11. The stack has s16 to s31 if bit 0 says so, then an exception frame."""
-    has_floats = int(port["sp"]) & 1
-    sp = int(port["sp"]) + has_floats * 63
+    """The block has r4 to r11. The stack has s16 to s31 if EXC_RETURN says so, then a frame."""
+    has_floats = not int(port["exc_return"]) & 0x10
+    sp = int(port["sp"]) + has_floats * 64
     registers = dict(zip("r0 r1 r2 r3 r12 lr pc xpsr".split(), read_words(sp, 8)))
     registers.update({f"r{4 + i}": int(port["r4_to_r11"][i]) for i in range(8)})
     was_realigned = registers["xpsr"] >> 9 & 1
@@ -145,18 +144,20 @@ class Fiber:
         return pendsv_context(port) if has_field(port, "r4_to_r11") else call_context(port)
 
     def deadline(self):
-        timeout = self.block["timeout"]
-        return int(timeout["deadline"]) if self.fiber["wait"] and timeout else "-"
+        timeout = self.fiber["timeout"]
+        return int(timeout["deadline"]) if self.fiber["wait"] and timeout["link"] else "-"
+
+    def priority(self):
+        return int(self.fiber["priority_bit"]).bit_length() - 1 - BIT_OF_PRIORITY_0
 
     def waits(self, blockers):
-        waiter = self.fiber["wait"]
-        if not waiter or not waiter["queue"]:
+        queue = self.fiber["wait"]
+        if not queue:
             return "-"
-        queue = waiter["queue"]
         text = describe_queue(queue, int(queue["kind"]))
         if text == "select":
             selection = container(queue, "struct weft_selection", "queue")
-            cases = [selection["cases"][i] for i in range(int(selection["enlisted"]))]
+            cases = [selection["cases"][i] for i in range(int(selection["queued"]))]
             texts = [describe_queue(c["queue_"], int(c["type_"]["kind"])) for c in cases if c["type_"]]
             return " or ".join(texts) or text
         blocker = blockers.get(int(queue))
@@ -167,18 +168,18 @@ class Fiber:
     def queues_behind(self):
         """The queues whose waiters wait for this fiber: its joiner's, and those of its mutexes."""
         if self.fiber["joiner"]:
-            yield int(self.fiber["joiner"]["queue_"].address)
+            yield int(self.fiber["joiner"]["queue"].address)
         for mutex in follow(self.fiber["held"], "next_held_"):
             yield int(mutex["queue_"].address)
 
 
 def describe_queue(queue, kind):
-    name, owner = WAIT_KINDS[kind] if kind < len(WAIT_KINDS) else (f"kind {kind}", None)
+    name, has_object = WAIT_KINDS[kind] if kind < len(WAIT_KINDS) else (f"kind {kind}", False)
     if name == "descriptor":
         return f"{name} {int(container(queue, 'struct weft_descriptor', 'queue')['number'])}"
-    if owner is None:
+    if not has_object:
         return name
-    address = int(queue if owner is AT_START else container(queue, owner, "queue_"))
+    address = int(queue)
     symbol = symbol_at(address)
     return f"{name} {address:#x}" + (f" <{symbol}>" if symbol else "")
 
@@ -216,7 +217,7 @@ def fibers():
             raise gdb.GdbError("This build keeps no list of fibers: use CHECKS=1 or INSIGHT=1.")
         try:
             for block in follow(vcpu["blocks"], "next") if vcpu["id"] else ():
-                if block["fiber"]["self"]:  # the others are bookmarks
+                if block["fiber"]["waiter"]["fiber"]:  # the others are bookmarks
                     found.append(Fiber(block, vcpu, number))
         except (gdb.MemoryError, gdb.GdbError) as error:
             print(f"The list of vCPU {number} is cut short. {error}")
@@ -343,8 +344,8 @@ class Fibers(gdb.Command):
         blockers = {queue: fiber for fiber in every for queue in fiber.queues_behind()}
         rows = [["ID", "VCPU", "STATE", "PRI", "STACK", "DEADLINE", "NAME", "WAITS FOR"]]
         for fiber in every:
-            used = "-" if fiber.is_current else fiber.stack.stop - (int(fiber.block["port"]["sp"]) & ~1)
-            row = [fiber.id, fiber.vcpu, fiber.state(), int(fiber.fiber["rank"]) + LOWEST_PRIORITY]
+            used = "-" if fiber.is_current else fiber.stack.stop - int(fiber.block["port"]["sp"])
+            row = [fiber.id, fiber.vcpu, fiber.state(), fiber.priority()]
             row += [f"{used}/{len(fiber.stack)}", fiber.deadline(), f'"{fiber.name}"']
             try:
                 row.append(fiber.waits(blockers))

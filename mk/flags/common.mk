@@ -4,7 +4,6 @@
 #
 #   weft_dirs            sources at any depth; an include/ directly inside holds public headers
 #   weft_optional_dirs   those that firmware may leave out unless it has WEFT_INSIGHT=1
-#   weft_private_dirs    searched by the library's #include "..."
 #   weft_options         WEFT_X=default, 0 or 1; it is X for `make`, and the comment is CMake's help
 #   weft_library_flags   to compile the library
 #   weft_pic_flags       to compile it for other projects, which may put it in a shared object
@@ -15,7 +14,6 @@
 
 weft_dirs += kernel
 weft_optional_dirs += kernel/inspect
-weft_private_dirs += $(weft_dirs)
 
 weft_options += WEFT_CHECKS=1 # Check for misuse, and guard stacks on Cortex-M
 weft_options += WEFT_INSIGHT=0 # Keep statistics and allow tracing

@@ -130,7 +130,8 @@ static __attribute__((noinline)) WEFT_NORETURN void report(uint32_t exc_return, 
     __asm__ volatile("mrs %0, psp" : "=r"(psp));
     bool in_isr = exc_return >= EXC_RETURN_PREFIX && (exc_return & EXC_RETURN_TO_THREAD) == 0;
     bool on_psp = is_on_psp(exc_return);
-    const struct weft_fiber *fiber = weft_the_vcpu.head.current;
+    const struct weft_fiber *fiber =
+        weft_current() != weft_vcpu_head()->idle ? weft_current() : NULL;
     uintptr_t base = fiber != NULL ? (uintptr_t)fiber->stack_base : 0;
     bool overflow = (status & WEFT_CFSR_STKOF) != 0 ||
                     has_overflowed(base, psp, (const uint32_t *)base - 1, status);

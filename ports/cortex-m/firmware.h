@@ -3,7 +3,7 @@
 #ifndef WEFT_CORTEX_M_FIRMWARE_H
 #define WEFT_CORTEX_M_FIRMWARE_H
 
-#include "port.h"
+#include "idle.h"
 
 /* 0 for a chip whose vector table is a boot loader's, which forwards to the application's. */
 #ifndef WEFT_CHECK_VECTOR

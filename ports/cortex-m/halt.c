@@ -1,6 +1,6 @@
 /* The end of a panic. */
+#include "../../kernel/core/report.h"
 #include "firmware.h"
-#include "report.h"
 
 __attribute__((weak)) void weft_panic_write(const char *text)
 {

@@ -1,5 +1,5 @@
 /* The firmware's own way to sleep. */
-#include "timeouts.h"
+#include "idle.h"
 
 static weft_idle_hook_t idle_hook;
 static bool unmasked;
@@ -25,18 +25,17 @@ void weft_idle_wfi(uint64_t us)
     __asm__ volatile("dsb\n\twfi" ::: "memory");
 }
 
-bool weft_cortex_m_idle_with_hook(const struct weft_vcpu *vcpu)
+bool weft_cortex_m_idle_with_hook(uint64_t deadline)
 {
     weft_idle_hook_t hook = idle_hook;
     if (hook == NULL) {
         return false;
     }
-    uint64_t deadline = weft_timeouts_next(vcpu);
     uint64_t now = weft_clock_now();
     uint64_t us = deadline == UINT64_MAX ? UINT64_MAX : deadline > now ? deadline - now : 1;
     if (!unmasked) {
-        weft_cortex_m_sleep(vcpu, hook, us);
-    } else if (weft_vcpu_is_calm(vcpu)) {
+        weft_cortex_m_sleep(hook, us);
+    } else if (!weft_vcpu_has_work(&weft_the_vcpu)) {
         hook(us);
     }
     return true;

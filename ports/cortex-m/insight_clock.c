@@ -1,4 +1,4 @@
-#include "insight_port.h"
+#include "../../kernel/inspect/port.h"
 
 uint64_t weft_port_now_ns(void)
 {

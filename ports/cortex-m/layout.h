@@ -21,8 +21,8 @@
 #define weft_cortex_m_leave_idle WEFT_PASTE(weft_cortex_m_leave_idle_pendsv_guard, WEFT_GUARD)
 #endif
 
-#define WEFT_FIBER_RESULT 20
-#define WEFT_FIBER_STACK_BASE 48
+#define WEFT_FIBER_RESULT 32
+#define WEFT_FIBER_STACK_BASE 64
 
 #define WEFT_CONTROL_NPRIV 1
 #define WEFT_CONTROL_SPSEL 2
@@ -30,5 +30,7 @@
 
 /* Set in EXC_RETURN when the frame has no floating-point registers. */
 #define WEFT_EXC_RETURN_BASIC 0x10
+/* Set when it lies on the process stack. */
+#define WEFT_EXC_RETURN_PSP 0x04
 
 #endif

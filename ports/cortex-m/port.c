@@ -81,11 +81,11 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
 #endif
 }
 
-int weft_port_idle(struct weft_vcpu *vcpu)
+int weft_port_idle(struct weft_vcpu *vcpu, uint64_t deadline)
 {
-    if ((weft_cortex_m_idle_with_hook == NULL || !weft_cortex_m_idle_with_hook(vcpu)) &&
+    if ((weft_cortex_m_idle_with_hook == NULL || !weft_cortex_m_idle_with_hook(deadline)) &&
         (weft_cortex_m_idle_awake == NULL || !weft_cortex_m_idle_awake(vcpu))) {
-        weft_cortex_m_sleep(vcpu, NULL, 0);
+        weft_cortex_m_sleep(NULL, 0);
     }
     return 0;
 }

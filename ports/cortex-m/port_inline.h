@@ -2,61 +2,40 @@
 #ifndef WEFT_PORT_INLINE_H
 #define WEFT_PORT_INLINE_H
 
-#include "one_vcpu.h"
 #include "registers.h"
 
 #include <weft/cortex_m.h>
-#include <weft/private/port_switch.h>
 
 extern weft_stack_pool_t *weft_cortex_m_default_pool;
 extern uintptr_t weft_cortex_m_last_id;
 
 void weft_cortex_m_leave_idle(struct weft_fiber *from, struct weft_fiber *to,
                               struct weft_vcpu *vcpu);
+int weft_cortex_m_switch(struct weft_fiber *from, struct weft_fiber *to, struct weft_vcpu *vcpu);
 void weft_cortex_m_start(void);
 WEFT_NORETURN void weft_cortex_m_overflow(void);
 
 /* Weak: only a program that sets an idle hook links it. Returns false if there is none. */
-bool weft_cortex_m_idle_with_hook(const struct weft_vcpu *vcpu) __attribute__((weak));
+bool weft_cortex_m_idle_with_hook(uint64_t deadline) __attribute__((weak));
 
-/* WFI ends on a pending interrupt even while PRIMASK keeps it out, so none can slip in between the
- * test and the sleep. */
-WEFT_INLINE void weft_cortex_m_sleep(const struct weft_vcpu *vcpu, weft_idle_hook_t hook,
-                                     uint64_t us)
-{
-    __asm__ volatile("cpsid i" ::: "memory");
-    if (weft_vcpu_is_calm(vcpu)) {
-        if (hook != NULL) {
-            hook(us);
-        } else {
-            __asm__ volatile("dsb\n\twfi" ::: "memory");
-        }
-    }
-    __asm__ volatile("cpsie i\n\tisb" ::: "memory");
-    weft_cortex_m_others_ran();
-}
-
-WEFT_INLINE bool weft_port_in_isr(void)
-{
-    return weft_cortex_m_ipsr() != 0;
-}
-
+/* Either of the other two masks would keep PendSV out as well. */
 WEFT_INLINE bool weft_port_was_masked(weft_key_t key)
 {
-    return weft_port_masks_before(key) != 0;
+#if WEFT_MAINLINE
+    uint32_t mask;
+    __asm__ volatile("mrs %0, basepri" : "=r"(mask));
+    key |= mask;
+    __asm__ volatile("mrs %0, faultmask" : "=r"(mask));
+    key |= mask;
+#endif
+    return key != 0;
 }
 
-WEFT_INLINE bool weft_port_cannot_switch(void)
+WEFT_INLINE bool weft_port_is_masked(void)
 {
     uint32_t primask;
     __asm__ volatile("mrs %0, primask" : "=r"(primask));
-    return weft_port_was_masked(primask | weft_cortex_m_ipsr());
-}
-
-/* Without the ISB, the architecture lets a pending interrupt wait past the CPSID. */
-WEFT_INLINE void weft_port_pause(weft_key_t key)
-{
-    __asm__ volatile("msr primask, %0\n\tisb\n\tcpsid i" : : "r"(key) : "memory");
+    return weft_port_was_masked(primask);
 }
 
 #if WEFT_SWITCH_BY_CALL
@@ -76,6 +55,18 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
     weft_block_of(fiber)->port.sp = frame;
 }
 
+WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
+                                 struct weft_vcpu *vcpu)
+{
+    return weft_cortex_m_switch(from, to, vcpu);
+}
+
+WEFT_INLINE void weft_port_leave_idle(struct weft_fiber *idle, struct weft_fiber *to,
+                                      struct weft_vcpu *vcpu)
+{
+    weft_cortex_m_leave_idle(idle, to, vcpu);
+}
+
 #else
 
 WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
@@ -87,6 +78,26 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
     frame->pc = (uintptr_t)entry & ~1U;
     frame->xpsr = 1U << 24U; /* Thumb */
     weft_block_of(fiber)->port.sp = frame;
+    weft_block_of(fiber)->port.exc_return = 0xFFFFFFFDU; /* thread mode, PSP, no floats */
+}
+
+/* The barriers make sure that PendSV has been taken before the next instruction. */
+WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
+                                 struct weft_vcpu *vcpu)
+{
+    vcpu->head.next = to;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    WEFT_ICSR = WEFT_ICSR_PENDSVSET;
+    weft_cortex_m_synchronise();
+    weft_cortex_m_others_ran();
+    return from->result;
+}
+
+WEFT_INLINE void weft_port_leave_idle(struct weft_fiber *idle, struct weft_fiber *to,
+                                      struct weft_vcpu *vcpu)
+{
+    __asm__ volatile(".reloc ., R_ARM_NONE, %c0" : : "i"(weft_cortex_m_leave_idle)); /* layout.h */
+    weft_port_switch(idle, to, vcpu);
 }
 
 #endif
@@ -94,16 +105,6 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
 WEFT_INLINE void weft_port_context_exit(struct weft_fiber *fiber)
 {
     (void)fiber;
-}
-
-WEFT_INLINE void weft_port_context_destroy(struct weft_fiber *fiber)
-{
-    (void)fiber;
-}
-
-WEFT_INLINE void weft_port_leave_idle(struct weft_vcpu *vcpu, struct weft_fiber *to)
-{
-    weft_cortex_m_leave_idle(vcpu->idle, to, vcpu);
 }
 
 /* An id comes round again after 2^31 spawns. Ids are even at first and turn odd for good before
@@ -158,12 +159,9 @@ WEFT_INLINE bool weft_cortex_m_predates_reset(const struct weft_fiber *fiber)
 }
 
 /* RAM outlasts a reset, and start-up code clears neither the heap nor the main stack. */
-WEFT_INLINE void weft_port_stack_inspect(struct weft_fiber *fiber)
+WEFT_INLINE bool weft_port_stack_in_use(const struct weft_fiber *fiber)
 {
-    if (WEFT_UNLIKELY(fiber->id != 0) && fiber->self == fiber &&
-        weft_cortex_m_predates_reset(fiber)) {
-        fiber->id = 0;
-    }
+    return weft_fiber_looks_alive(fiber) && !weft_cortex_m_predates_reset(fiber);
 }
 
 WEFT_INLINE void weft_port_stack_shelve(struct weft_fiber *fiber)
@@ -188,9 +186,8 @@ WEFT_INLINE uint64_t weft_port_now(void)
     return weft_clock_now();
 }
 
-WEFT_INLINE void weft_port_alarm(struct weft_vcpu *vcpu, uint64_t deadline)
+WEFT_INLINE void weft_port_alarm(uint64_t deadline)
 {
-    (void)vcpu;
     weft_clock_alarm(deadline);
 }
 

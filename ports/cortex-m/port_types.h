@@ -8,11 +8,11 @@
 #pragma GCC target("general-regs-only")
 #endif
 
-#include <weft/private/layout.h>
-#include <weft/private/port_stack.h>
+#include <weft/private/inline.h>
 
 #define WEFT_PORT_FRAME_ALIGN 8U
 #define WEFT_PORT_BLOCK_ALIGN 8U
+#define WEFT_PORT_BLOCK_SKEW 0U
 #define WEFT_PORT_STACK_RESERVE 96
 
 /* The guard and the worst loss to its alignment, the control block, and the first frames. */
@@ -22,12 +22,16 @@
 
 /* The switch reaches this at negative offsets from the control block. */
 typedef struct {
+#if WEFT_CHECKS != WEFT_SWITCH_BY_CALL
+    uint32_t padding;
+#endif
 #if WEFT_CHECKS
     uint32_t guard; /* the value for MPU_RBAR or PSPLIM, or the address of the canary */
 #endif
-    void *sp; /* PendSV sets bit 0 when s16 to s31 lie below the exception frame */
+    void *sp; /* under PendSV, s16 to s31 lie below the exception frame if that has floats */
 #if !WEFT_SWITCH_BY_CALL
     uint32_t r4_to_r11[8];
+    uint32_t exc_return;
 #endif
 } weft_port_fiber_t;
 

@@ -4,8 +4,7 @@
 
 #include "layout.h"
 
-#include <weft/private/base.h>
-#include <weft/private/port_context.h>
+#include <weft/private/port.h>
 
 #define WEFT_SCS_WORD(offset) (*(volatile uint32_t *)(WEFT_SCS + (offset)))
 

@@ -1,5 +1,5 @@
 /* The high-water mark of a stack: the lowest word that has lost its paint. */
-#include "insight_port.h"
+#include "../../kernel/inspect/port.h"
 
 #define PAINT 0xa5c3a5c3U
 

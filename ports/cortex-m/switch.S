@@ -1,6 +1,6 @@
-/* The Cortex-M context switch. Both kinds take r0 = from, r1 = to and r2 = the vCPU. Fibers run on
- * PSP; interrupts and the idle context run on MSP. weft_port_fiber_t ends where a control block
- * begins. */
+/* The Cortex-M context switch. Fibers run on PSP; interrupts and the idle context run on MSP.
+ * weft_port_fiber_t ends where a control block begins. The call switch takes r0 = from, r1 = to and
+ * r2 = the vCPU. */
 #include "layout.h"
 
     .syntax unified
@@ -10,7 +10,7 @@
     .fpu fpv4-sp-d16
 #endif
 
-#define GUARD (WEFT_SWITCH_BY_CALL * 32 - 40)
+#define GUARD (WEFT_SWITCH_BY_CALL * 36 - 44)
 
     .macro function name
     .section .text.\name, "ax", %progbits
@@ -176,80 +176,101 @@ end weft_cortex_m_switch
 
 #elif WEFT_MAINLINE
 
-/* Only the switch pends this, with r3 = the SCS. The arguments come from the stacked frame, since
- * an interrupt that arrives late runs first and leaves anything in the registers. EXC_RETURN is the
- * same for every fiber but for its FPU bit, so it stays in LR, right for either security state. */
+/* Switches from the vCPU's `current` to its `next`, which may be the same, so it can be pended at
+ * any moment. The frame of the idle context stays on MSP, with handlers running below it. On
+ * ARMv8-M a new fiber cannot know the security bits of EXC_RETURN, so those stay as they came. */
 function weft_pendsv_handler
+    ldr r3, =weft_the_vcpu
     mrs r2, psp
-    ldm r2, {r0, r1, r3, r12}
+    ldrd r0, r1, [r3]
 #if WEFT_FPU
     tst lr, #WEFT_EXC_RETURN_BASIC
     beq 2f
 #endif
-1:  stmdb r0, {r2, r4-r11}
+1:  stmdb r0, {r2, r4-r11, lr}
     check_stack r2, r4
     str r1, [r3]
-#if WEFT_GUARD == WEFT_GUARD_MPU
-    ldmdb r1, {r0, r2, r4-r11}
-    str r0, [r12, #WEFT_SCS_MPU_RBAR]
-    dsb /* the exception return stands in for the ISB */
-#elif WEFT_GUARD == WEFT_GUARD_PSPLIM
-    ldmdb r1, {r0, r2, r4-r11}
+#if __ARM_ARCH >= 8
+#if WEFT_GUARD == WEFT_GUARD_PSPLIM
+    ldmdb r1, {r0, r2, r4-r12}
     msr psplim, r0 /* nothing is stacked on PSP until this handler has returned */
 #else
-    ldmdb r1, {r2, r4-r11}
+    ldmdb r1, {r2, r4-r12}
+#endif
+    lsr r12, r12, #2
+    bfi lr, r12, #2, #3
+#elif WEFT_GUARD == WEFT_GUARD_MPU
+    ldmdb r1, {r0, r2, r4-r11, lr}
+    mov r3, #WEFT_SCS
+    str r0, [r3, #WEFT_SCS_MPU_RBAR]
+    dsb /* the exception return stands in for the ISB */
+#else
+    ldmdb r1, {r2, r4-r11, lr}
 #endif
 #if WEFT_FPU
-    lsls r0, r2, #31
-    bne 3f
+    tst lr, #WEFT_EXC_RETURN_BASIC
+    beq 3f
 #endif
     msr psp, r2
     bx lr
     overflow_exit
 #if WEFT_FPU
-    /* This store also makes the core finish its lazy save of s0 to s15, so nothing is written later
-     * to a stack that has been freed. PSPLIM does not see it, so its limit is checked first. */
-2:  subs r2, #64
+    /* Either store also makes the core finish its lazy save of s0 to s15, so nothing is written
+     * later to a stack that has been freed. PSPLIM does not see the second, so it is checked. */
+2:  tst lr, #WEFT_EXC_RETURN_PSP
+    bne 4f
+    vpush {s16-s31}
+    b 1b
+4:  subs r2, #64
 #if WEFT_CHECKS
-    ldr r1, [r0, #WEFT_FIBER_STACK_BASE]
-    cmp r2, r1
+    ldr r12, [r0, #WEFT_FIBER_STACK_BASE]
+    cmp r2, r12
     blo 9b
-    ldr r1, [r2, #64 + 4]
 #endif
     vstmia r2, {s16-s31}
-    adds r2, #1
-    orr lr, lr, #WEFT_EXC_RETURN_BASIC
     b 1b
-3:  subs r2, #1
-    vldmia r2!, {s16-s31}
-    bic lr, lr, #WEFT_EXC_RETURN_BASIC
+3:  tst lr, #WEFT_EXC_RETURN_PSP
+    ite eq
+    vpopeq {s16-s31}
+    vldmiane r2!, {s16-s31}
     msr psp, r2
     bx lr
 #endif
+    .ltorg
 end weft_pendsv_handler
 
 #else
 
 /* The same in 16-bit Thumb. */
 function weft_pendsv_handler
+    ldr r2, =weft_the_vcpu
+    ldr r0, [r2]
+    ldr r1, [r2, #4]
     mrs r3, psp
-    mov r2, r3
-    ldm r2, {r0, r1, r2}
-    subs r0, #36
+    subs r0, #40
     stmia r0!, {r3-r7}
     mov r4, r8
     mov r5, r9
     mov r6, r10
     mov r7, r11
     stmia r0!, {r4-r7}
+    mov r7, lr
+    stmia r0!, {r7}
     check_stack r3, r4
     str r1, [r2]
-    subs r1, #16
-    ldmia r1!, {r4-r7}
-    mov r8, r4
-    mov r9, r5
-    mov r10, r6
-    mov r11, r7
+    subs r1, #20
+    ldmia r1!, {r2-r6}
+    mov r8, r2
+    mov r9, r3
+    mov r10, r4
+    mov r11, r5
+#if __ARM_ARCH >= 8
+    movs r2, #WEFT_EXC_RETURN_PSP
+    ands r6, r2
+    bics r7, r2
+    orrs r6, r7
+#endif
+    mov lr, r6
 #if WEFT_GUARD == WEFT_GUARD_MPU
     subs r1, #-GUARD
     ldmia r1!, {r2-r7}
@@ -257,7 +278,7 @@ function weft_pendsv_handler
     str r2, [r0]
     dsb
 #else
-    subs r1, #36
+    subs r1, #40
     ldmia r1!, {r3-r7}
 #endif
     msr psp, r3
@@ -271,6 +292,8 @@ end weft_pendsv_handler
 #if !WEFT_SWITCH_BY_CALL
     .globl WEFT_PENDSV_HANDLER
     .thumb_set WEFT_PENDSV_HANDLER, weft_pendsv_handler
+    .globl weft_cortex_m_leave_idle
+    .thumb_set weft_cortex_m_leave_idle, weft_pendsv_handler
 #endif
 
 /* The outermost frame of a fiber. Under PendSV the entry runs first and returns one instruction in,
@@ -294,6 +317,8 @@ function weft_cortex_m_unknown_code
     bx lr
 end weft_cortex_m_unknown_code
 
+#if WEFT_SWITCH_BY_CALL
+
 /* The idle context borrows the top of MSP as a process stack for the length of a switch, so the
  * switch itself need not tell it from a fiber. That takes what the switch pushes, the frame of an
  * interrupt below it, and on ARMv8-M what a change of security state adds to the frame. */
@@ -308,25 +333,12 @@ function weft_cortex_m_leave_idle
     .cfi_adjust_cfa_offset BORROWED
     select_stack WEFT_CONTROL_SPSEL
     .cfi_adjust_cfa_offset -BORROWED
-#if WEFT_SWITCH_BY_CALL
     bl weft_cortex_m_switch
-#else
-#if WEFT_MAINLINE
-    mov r3, #WEFT_SCS
-    mov r4, #1 << 28
-    str r4, [r3, #WEFT_SCS_ICSR]
-#else
-    ldr r3, =WEFT_SCS + WEFT_SCS_ICSR
-    ldr r4, =1 << 28
-    str r4, [r3]
-#endif
-    dsb
-    isb
-#endif
     select_stack 0
     .cfi_adjust_cfa_offset BORROWED
     add sp, #BORROWED
     .cfi_adjust_cfa_offset -BORROWED
     pop {r4, pc}
-    .ltorg
 end weft_cortex_m_leave_idle
+
+#endif

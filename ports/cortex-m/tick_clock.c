@@ -113,7 +113,7 @@ static void expect_ticks(void)
  * with the period of the tick would run twice at every second one. */
 __attribute__((weak)) void weft_clock_alarm(uint64_t deadline)
 {
-    if (deadline != UINT64_MAX && !weft_port_cannot_switch()) {
+    if (deadline != UINT64_MAX && !weft_port_in_isr() && !weft_port_is_masked()) {
         expect_ticks();
     }
     weft_key_t key = weft_port_lock(NULL);
@@ -159,7 +159,7 @@ bool weft_cortex_m_idle_awake(const struct weft_vcpu *vcpu)
     if (tick.period == 0) {
         return false;
     }
-    while (weft_vcpu_is_calm(vcpu)) {
+    while (!weft_vcpu_has_work(vcpu)) {
         *(volatile bool *)&tick.returned = true;
     }
     weft_cortex_m_others_ran();

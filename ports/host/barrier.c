@@ -1,6 +1,6 @@
 #include "barrier.h"
 
-#include "port.h"
+#include "../../kernel/core/vcpu.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>

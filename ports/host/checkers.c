@@ -75,7 +75,7 @@ void weft_checkers_remove_stack(const struct weft_fiber *fiber, uintptr_t id)
 
 void weft_checkers_close_stack(const struct weft_fiber *fiber)
 {
-    mark(fiber, MAKE_NOACCESS, WEFT_FREE_STACK_ANNEX);
+    mark(fiber, MAKE_NOACCESS, WEFT_FREE_STACK_EXTENSION);
 }
 
 void weft_checkers_open_stack(const struct weft_fiber *fiber)

@@ -3,7 +3,7 @@
 #ifndef WEFT_CHECKERS_H
 #define WEFT_CHECKERS_H
 
-#include "records.h"
+#include "../../kernel/core/records.h"
 
 #ifdef __has_feature
 #define WEFT_HAS_FEATURE(name) __has_feature(name)
@@ -24,7 +24,7 @@
 #endif
 
 /* The bytes below its block that a free stack's pool may still use. */
-#define WEFT_FREE_STACK_ANNEX 32U
+#define WEFT_FREE_STACK_EXTENSION 32U
 
 extern bool weft_under_memcheck __attribute__((visibility("hidden")));
 

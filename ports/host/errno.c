@@ -1,4 +1,4 @@
-#include "port.h"
+#include "../../kernel/core/vcpu.h"
 
 WEFT_NOINLINE int *weft_errno(void)
 {

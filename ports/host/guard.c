@@ -2,7 +2,7 @@
  * three, and a process may have only vm.max_map_count of them. */
 #include "guard.h"
 
-#include "port.h"
+#include "../../kernel/core/vcpu.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

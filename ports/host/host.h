@@ -95,21 +95,23 @@ WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory)
 
 WEFT_INLINE void weft_port_stack_unguard(struct weft_fiber *fiber)
 {
-    weft_unguard_stack(fiber);
+    if (!WEFT_HOST_POSTPONE(fiber)) {
+        weft_unguard_stack(fiber);
+    }
 }
 
-WEFT_INLINE void weft_port_stack_inspect(struct weft_fiber *fiber)
+WEFT_INLINE bool weft_host_stack_in_use(const struct weft_fiber *fiber)
 {
     if (weft_memory_is_checked()) {
         weft_checkers_excuse_block(fiber);
     }
-    WEFT_HOST_TAP(inspect, fiber);
+    return weft_fiber_looks_alive(fiber);
 }
 
 WEFT_INLINE void weft_port_stack_shelve(struct weft_fiber *fiber)
 {
     WEFT_HOST_TAP(shelve, fiber);
-    if (weft_memory_is_checked()) {
+    if (weft_memory_is_checked() && !WEFT_HOST_POSTPONE(fiber)) {
         weft_checkers_close_stack(fiber);
     }
 }

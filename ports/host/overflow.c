@@ -1,5 +1,5 @@
 /* Tells a stack overflow from any other SIGSEGV, which goes on to the program's own handler. */
-#include "port.h"
+#include "../../kernel/core/vcpu.h"
 #include "unload.h"
 
 #include <pthread.h>
@@ -90,7 +90,7 @@ WEFT_SIGNAL_HANDLER static void on_segv(int signal, siginfo_t *info, void *conte
 {
     const struct weft_vcpu *vcpu = weft_port_vcpu();
     const struct weft_fiber *fiber = vcpu->head.current;
-    if (fiber != NULL && fiber != vcpu->idle && is_overflow(fiber, info, context)) {
+    if (fiber != NULL && fiber != vcpu->head.idle && is_overflow(fiber, info, context)) {
         weft_checkers_use_spare();
         weft_panic_in(fiber, "stack overflow");
     }

@@ -1,5 +1,5 @@
-#include "port.h"
-#include "report.h"
+#include "../../kernel/core/report.h"
+#include "../../kernel/core/vcpu.h"
 
 #include <stdlib.h>
 #include <string.h>

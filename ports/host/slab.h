@@ -2,7 +2,7 @@
 #ifndef WEFT_HOST_SLAB_H
 #define WEFT_HOST_SLAB_H
 
-#include "fiber.h"
+#include "../../kernel/core/fiber.h"
 
 #define WEFT_SMALLEST_STACK_SHIFT 16U
 

@@ -2,8 +2,8 @@
  * holds, so only resident pages need to be cleared or read, and no other is ever committed.
  *
  * Clearing takes a system call, so spawns do it only once a mark has been asked for. */
+#include "../../kernel/inspect/port.h"
 #include "checkers.h"
-#include "insight_port.h"
 
 #include <sys/mman.h>
 

@@ -22,7 +22,8 @@ struct batch {
     struct weft_fiber *stacks;
     uint64_t since;
 };
-_Static_assert(sizeof(struct batch) <= WEFT_FREE_STACK_ANNEX, "memory checkers forbid the rest");
+_Static_assert(sizeof(struct batch) <= WEFT_FREE_STACK_EXTENSION,
+               "memory checkers forbid the rest");
 
 struct size_class {
     weft_stack_pool_t pool; /* its count_ is the index of the class */
@@ -67,7 +68,7 @@ WEFT_INLINE void set_loose(struct weft_stack_cache *cache, struct weft_fiber *st
 static void add_batch(struct size_class *bin, struct weft_fiber *stacks)
 {
     if (stacks != NULL) {
-        struct batch *batch = weft_fiber_annex(stacks, sizeof *batch);
+        struct batch *batch = weft_fiber_extension(stacks, sizeof *batch);
         *batch = (struct batch){NULL, bin->newest, stacks, weft_now()};
         *(bin->newest != NULL ? &bin->newest->newer : &bin->oldest) = batch;
         bin->newest = batch;
@@ -85,11 +86,11 @@ static struct weft_fiber *remove_batch(struct size_class *bin, const struct batc
 static struct weft_fiber *remove_oldest_stack(struct size_class *bin)
 {
     struct weft_fiber *first = bin->oldest->stacks;
-    struct weft_fiber *second = first->next;
+    struct weft_fiber *second = first->next_free;
     if (second == NULL) {
         return remove_batch(bin, bin->oldest);
     }
-    first->next = second->next;
+    first->next_free = second->next_free;
     return second;
 }
 
@@ -154,7 +155,7 @@ static void lock_with(struct size_class *bin, struct weft_stack_cache *cache)
 
 WEFT_INLINE void push(struct weft_stack_cache *cache, struct weft_fiber *fiber)
 {
-    fiber->next = cache->loose;
+    fiber->next_free = cache->loose;
     set_loose(cache, fiber);
     cache->room--;
 }
@@ -162,9 +163,9 @@ WEFT_INLINE void push(struct weft_stack_cache *cache, struct weft_fiber *fiber)
 WEFT_INLINE struct weft_fiber *pop(struct weft_stack_cache *cache)
 {
     struct weft_fiber *fiber = cache->loose;
-    set_loose(cache, fiber->next);
+    set_loose(cache, fiber->next_free);
     cache->room++;
-    __builtin_prefetch(fiber->next, 1);
+    __builtin_prefetch(fiber->next_free, 1);
     return fiber;
 }
 

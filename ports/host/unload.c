@@ -1,6 +1,6 @@
 #include "unload.h"
 
-#include "port.h"
+#include "../../kernel/core/vcpu.h"
 
 #include <dlfcn.h>
 #include <elf.h>

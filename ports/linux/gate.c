@@ -7,10 +7,10 @@
 
 void weft_gate_init(struct weft_gate *gate, uint8_t kind)
 {
-    gate->for_fiber = weft_port_in_fiber();
+    gate->for_fiber = weft_in_fiber();
     if (gate->for_fiber) {
-        weft_sem_init(&gate->fiber, 0);
-        gate->fiber.queue_.kind = kind;
+        weft_waitq_init(&gate->fiber, kind);
+        gate->opened = false;
     } else {
         sem_init(&gate->thread, 0, 0);
     }
@@ -40,26 +40,25 @@ static int block_thread(struct weft_gate *gate, uint64_t deadline)
     return error == 0 ? 0 : WEFT_TIME_IS_UP;
 }
 
-/* Not weft_sem_take, whose -ETIMEDOUT may also be an interrupt. A fiber's gate opens only once, so
- * the permit can stay. */
-static int block_fiber(weft_sem_t *sem, uint64_t deadline)
+/* With no deadline it cannot be interrupted. */
+static int block_fiber(struct weft_gate *gate, const weft_deadline_t *deadline)
 {
-    weft_key_t key = weft_port_lock(&sem->queue_.lock);
-    if (sem->level_ != sem->floor_) {
+    weft_key_t key = weft_port_lock(&gate->fiber.lock);
+    if (gate->opened) {
         weft_port_unlock(key);
         return 0;
     }
-    struct weft_waiter waiter;
-    int error = weft_wait_enlist(&sem->queue_, key, &waiter);
-    return error != 0 ? error : weft_wait_suspend_as(&waiter, WEFT_TIME_IS_UP, deadline);
+    if (deadline == NULL) {
+        return weft_wait_uninterruptibly(&gate->fiber, key);
+    }
+    int result = weft_wait_timed(&gate->fiber, key, deadline->private_);
+    return weft_wait_expired() ? WEFT_TIME_IS_UP : result;
 }
 
 void weft_gate_wait(struct weft_gate *gate)
 {
     if (gate->for_fiber) {
-        struct weft_fiber *self = weft_wait_steadfastly();
-        weft_sem_take(&gate->fiber, WEFT_FOREVER);
-        weft_wait_normally(self);
+        block_fiber(gate, NULL);
     } else {
         block_thread(gate, UINT64_MAX);
     }
@@ -68,7 +67,9 @@ void weft_gate_wait(struct weft_gate *gate)
 void weft_gate_open(struct weft_gate *gate)
 {
     if (gate->for_fiber) {
-        weft_sem_give(&gate->fiber);
+        weft_key_t key = weft_port_lock(&gate->fiber.lock);
+        gate->opened = true;
+        weft_waitq_wake_all(&gate->fiber, key, 0);
     } else {
         WEFT_PUBLISH(gate->opened, true);
         WEFT_SYS(sem_post(&gate->thread));
@@ -116,8 +117,8 @@ void weft_gate_open_all(struct weft_gate *list)
 int weft_gate_wait_in_line(struct weft_gate *gate, struct weft_gate_line *line, weft_lock_t *lock,
                            weft_deadline_t deadline)
 {
-    int error = gate->for_fiber ? block_fiber(&gate->fiber, deadline.private_)
-                                : block_thread(gate, deadline.private_);
+    int error =
+        gate->for_fiber ? block_fiber(gate, &deadline) : block_thread(gate, deadline.private_);
     if (error == 0) {
         return 0;
     }
@@ -131,20 +132,8 @@ int weft_gate_wait_in_line(struct weft_gate *gate, struct weft_gate_line *line, 
         return error;
     }
     if (error != WEFT_TIME_IS_UP) {
-        weft_keep_interrupt(error);
+        weft_interrupt_keep(error);
     }
     weft_gate_wait(gate);
     return 0;
-}
-
-void weft_keep_interrupt(int error)
-{
-    struct weft_vcpu *vcpu = weft_port_vcpu();
-    struct weft_fiber *self = vcpu->head.current;
-    weft_key_t key = weft_port_lock_vcpu(vcpu);
-    if ((self->status & WEFT_STATUS_SHUT_OUT) == 0) {
-        /* It came before any code that is pending now. */
-        self->pending = (self->pending & WEFT_PENDING_SHUTDOWN) | (uint32_t)-error;
-    }
-    weft_port_unlock(key);
 }

@@ -6,16 +6,15 @@
 #include "wait_kinds.h"
 
 #include <semaphore.h>
-#include <weft/sem.h>
 
 struct weft_gate {
     struct weft_gate *next; /* in a line, which its owner locks */
     struct weft_gate *prev;
     bool in_line;
     bool for_fiber;
-    bool opened; /* orders what sem_clockwait does, for the thread sanitizer */
+    bool opened; /* for a thread, it only shows the thread sanitizer what sem_clockwait does */
     union {
-        weft_sem_t fiber;
+        struct weft_waitq fiber;
         sem_t thread;
     };
 };
@@ -46,9 +45,5 @@ void weft_gate_open_all(struct weft_gate *list);
  * interrupt stays pending. */
 int weft_gate_wait_in_line(struct weft_gate *gate, struct weft_gate_line *line, weft_lock_t *lock,
                            weft_deadline_t deadline);
-
-/* For a call that reports success although an interrupt or shutdown has ended a wait with `error`.
- */
-void weft_keep_interrupt(int error);
 
 #endif

@@ -1,8 +1,8 @@
 /* The hog detector on Linux: its probes and its thread. */
-#include "hog.h"
+#include "../../kernel/inspect/hog.h"
+#include "../host/unload.h"
 #include "policy.h"
 #include "system.h"
-#include "unload.h"
 
 #include <weft/hog_thread.h>
 

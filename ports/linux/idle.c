@@ -1,8 +1,7 @@
 /* What a vCPU does with nothing to run: it sleeps in epoll until a kick, an event of one of
  * its descriptors, or its first deadline. */
-#include "ready.h"
+#include "../../kernel/core/vcpu.h"
 #include "system.h"
-#include "timeouts.h"
 
 #include <sched.h>
 #include <sys/epoll.h>
@@ -84,10 +83,18 @@ void weft_idle_wake(struct weft_linux_vcpu *vcpu)
     __atomic_sub_fetch(&vcpu->wakers, 1, __ATOMIC_RELEASE);
 }
 
+/* A later deadline is left to the watcher's tick, or to the timer of an idle vCPU. */
+void weft_idle_set_alarm(uint64_t deadline)
+{
+    if (deadline != UINT64_MAX && deadline <= weft_now()) {
+        weft_vcpu_alarm(weft_port_vcpu());
+    }
+}
+
 void weft_linux_rouse(struct weft_vcpu *vcpu)
 {
-    weft_key_t key = weft_port_lock_vcpu(vcpu);
-    weft_vcpu_stir(vcpu);
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    weft_vcpu_notify(vcpu, WEFT_ATTENTION_POSTED);
     weft_port_unlock(key);
     weft_port_kick(vcpu);
 }
@@ -139,7 +146,7 @@ void weft_idle_check_policy(struct weft_linux_vcpu *self)
 /* Sets the alarm again for the next switch. Returns whether a whole tick has passed. */
 static bool tick_itself(struct weft_linux_vcpu *self)
 {
-    self->going_idle = self->going_idle && weft_ready_is_empty(&self->core);
+    self->going_idle = self->going_idle && weft_runq_is_empty(&self->core);
     if (self->going_idle) {
         return false; /* nothing may become ready after this, and epoll comes next anyway */
     }
@@ -152,8 +159,9 @@ static bool tick_itself(struct weft_linux_vcpu *self)
     return true;
 }
 
-void weft_idle_tick(struct weft_linux_vcpu *self)
+void weft_port_tick(struct weft_vcpu *vcpu)
 {
+    struct weft_linux_vcpu *self = weft_linux_vcpu_of(vcpu);
     if (__atomic_load_n(&self->check_policy, __ATOMIC_RELAXED)) {
         weft_idle_check_policy(self);
     }
@@ -172,7 +180,7 @@ static bool poll_for_posts(struct weft_vcpu *vcpu, uint64_t deadline)
     uint64_t start = 0;
     for (;;) {
         for (unsigned i = 0; i < POLLS_PER_CLOCK_READ; i++) {
-            if (!weft_vcpu_is_calm(vcpu)) {
+            if (weft_vcpu_has_work(vcpu)) {
                 return true;
             }
             __builtin_ia32_pause();
@@ -184,7 +192,7 @@ static bool poll_for_posts(struct weft_vcpu *vcpu, uint64_t deadline)
         }
         if (now - start > POLL_ALONE_US) {
             poll_descriptors(weft_linux_vcpu_of(vcpu));
-            if (!weft_ready_is_empty(vcpu)) {
+            if (!weft_runq_is_empty(vcpu)) {
                 return true;
             }
             sched_yield();
@@ -207,11 +215,11 @@ static int set_timer(struct weft_linux_vcpu *vcpu, uint64_t deadline)
 /* Under the lock that posters hold, so either this sees their post or they see `asleep`. */
 static bool try_to_fall_asleep(struct weft_linux_vcpu *vcpu)
 {
-    weft_key_t key = weft_port_lock_vcpu(&vcpu->core);
-    bool calm = weft_vcpu_is_calm(&vcpu->core);
-    WEFT_PUBLISH(vcpu->asleep, calm ? (vcpu->sleeps += 2) | 1U : 0);
+    weft_key_t key = weft_vcpu_lock(&vcpu->core);
+    bool idle = !weft_vcpu_has_work(&vcpu->core);
+    WEFT_PUBLISH(vcpu->asleep, idle ? (vcpu->sleeps += 2) | 1U : 0);
     weft_port_unlock(key);
-    return calm;
+    return idle;
 }
 
 static void sleep_in_epoll(struct weft_linux_vcpu *self, uint64_t start)
@@ -231,10 +239,9 @@ static void sleep_in_epoll(struct weft_linux_vcpu *self, uint64_t start)
     answer_events(self, sink, count);
 }
 
-static void idle(struct weft_linux_vcpu *self)
+static void sleep_until(struct weft_linux_vcpu *self, uint64_t deadline)
 {
     struct weft_vcpu *vcpu = &self->core;
-    uint64_t deadline = weft_timeouts_next(vcpu);
     if (self->expects_posts && poll_for_posts(vcpu, deadline)) {
         return;
     }
@@ -251,7 +258,7 @@ static void idle(struct weft_linux_vcpu *self)
     }
 }
 
-int weft_port_idle(struct weft_vcpu *vcpu)
+int weft_port_idle(struct weft_vcpu *vcpu, uint64_t deadline)
 {
     struct weft_linux_vcpu *self = weft_linux_vcpu_of(vcpu);
     const struct weft_vcpu_hooks *hooks = self->hooks;
@@ -259,9 +266,9 @@ int weft_port_idle(struct weft_vcpu *vcpu)
         hooks->before_idle();
     }
     /* A vCPU that ticks itself first goes round once more, to be rid of its own alarm. */
-    self->going_idle = self->ticks_itself && !self->going_idle && weft_ready_is_empty(vcpu);
-    if (!self->going_idle && weft_ready_is_empty(vcpu)) {
-        idle(self);
+    self->going_idle = self->ticks_itself && !self->going_idle && weft_runq_is_empty(vcpu);
+    if (!self->going_idle && weft_runq_is_empty(vcpu)) {
+        sleep_until(self, deadline);
     }
     if (self->ticks_itself) {
         weft_vcpu_alarm(vcpu);

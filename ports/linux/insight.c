@@ -1,6 +1,6 @@
 /* The vCPUs and the waits of Linux, for the fiber table, the hog detector and tracing. */
-#include "descriptor.h"
-#include "insight_port.h"
+#include "../../kernel/inspect/port.h"
+#include "io/descriptor.h"
 
 struct weft_vcpu *weft_port_next_vcpu(const struct weft_vcpu *vcpu)
 {

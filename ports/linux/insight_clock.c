@@ -1,5 +1,5 @@
 /* What statistics and tracing need on Linux. */
-#include "trace.h"
+#include "../../kernel/inspect/trace.h"
 
 #include <pthread.h>
 

@@ -1,6 +1,6 @@
 /* The slow path of a lock: spinning, granting a bias, and revoking one. */
+#include "../../kernel/core/vcpu.h"
 #include "policy.h"
-#include "port.h"
 #include "system.h"
 
 /* A lock that is taken has this bit, and above it the thread id of its holder. */

@@ -30,13 +30,10 @@ static struct pool {
 /* Releases the lock. */
 static void hand_out_places(weft_key_t key)
 {
-    struct weft_fiber *claimed = NULL;
-    const struct weft_waiter *waiter;
-    while (pool.taken < pool.places && (waiter = weft_waitq_claim(&pool.queue, key)) != NULL) {
-        pool.taken++;
-        weft_chain_append(&claimed, waiter->fiber);
+    while (pool.taken < pool.places && pool.queue.first != NULL) {
+        pool.taken += weft_waitq_wake_first(&pool.queue, 0);
     }
-    weft_wake_chain(key, claimed, 0);
+    weft_waitq_unlock(&pool.queue, key);
 }
 
 static void *serve(void *first_job)
@@ -82,7 +79,7 @@ static int assign(struct job *job, weft_key_t key)
 
 int weft_offload(weft_entry_t call, void *arg, void **result, weft_deadline_t deadline)
 {
-    if (!weft_port_in_fiber()) {
+    if (!weft_in_fiber()) {
         return -EPERM;
     }
     if (call == NULL) {
@@ -94,7 +91,7 @@ int weft_offload(weft_entry_t call, void *arg, void **result, weft_deadline_t de
     if (pool.taken < pool.places) {
         pool.taken++;
     } else {
-        int error = weft_wait(&pool.queue, key, deadline, NULL);
+        int error = weft_wait_until(&pool.queue, key, deadline, NULL);
         if (error != 0) {
             return error;
         }

@@ -1,6 +1,6 @@
 #include "policy.h"
 
-#include "port.h"
+#include "../../kernel/core/vcpu.h"
 
 #include <sched.h>
 #include <sys/prctl.h>

@@ -1,6 +1,6 @@
 #include "system.h"
 
-#include "port.h"
+#include "../../kernel/core/vcpu.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Opening and closing the vCPU of a thread. */
-#include "port.h"
+#include "../../kernel/core/vcpu.h"
+#include "../host/unload.h"
 #include "system.h"
-#include "unload.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -98,7 +98,6 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
     struct weft_linux_vcpu *record = weft_linux_vcpu_of(vcpu);
     struct weft_sys call = weft_sys_begin();
     call.cancel_state = record->cancel_state;
-    record->cancelled = false; /* with no id, nobody else looks */
     record->going_idle = false;
     weft_stacks_flush(record->stacks);
     weft_watcher_set_busy(record, false);
@@ -137,7 +136,7 @@ static void abandon_in_child(void)
         record->wakers = 0;
         weft_idle_close(record);
         record->thread = (struct weft_thread){{0}};
-        record->core.head.lock = (weft_lock_t){0};
+        record->core.lock = (weft_lock_t){0};
         record->core.id = 0;
         record->asleep = 0;
         record->busy = false;

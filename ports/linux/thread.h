@@ -3,8 +3,8 @@
 #ifndef WEFT_LINUX_THREAD_H
 #define WEFT_LINUX_THREAD_H
 
-#include "barrier.h"
-#include "host.h"
+#include "../host/barrier.h"
+#include "../host/host.h"
 
 #include <sys/epoll.h>
 
@@ -31,10 +31,8 @@ struct weft_event_sink {
 struct weft_linux_vcpu {
     struct weft_thread thread;
     struct weft_vcpu core;
-    struct weft_fiber *to_refresh; /* the vCPU's lock */
     uint32_t asleep; /* the number of its sleep, set under the vCPU's lock; 0 once it is woken */
     uint32_t wakers; /* threads that may be using kick_fd */
-    bool cancelled;  /* the vCPU's lock; fibers are shut down as they enter */
 
     _Alignas(WEFT_CACHE_LINE) uintptr_t next_id;
     uintptr_t end_id;
@@ -61,7 +59,7 @@ struct weft_linux_vcpu {
     struct weft_stack_cache stacks[WEFT_STACK_CLASSES];
 };
 _Static_assert(offsetof(struct weft_linux_vcpu, core) == sizeof(struct weft_thread),
-               "weft_port_vcpu_head relies on this");
+               "weft_port_vcpu relies on this");
 
 WEFT_INLINE struct weft_linux_vcpu *weft_linux_vcpu_of(const struct weft_vcpu *vcpu)
 {
@@ -95,17 +93,11 @@ void weft_linux_reserve_ids(struct weft_linux_vcpu *vcpu);
 int weft_idle_open(struct weft_linux_vcpu *vcpu);
 void weft_idle_close(struct weft_linux_vcpu *vcpu);
 void weft_idle_wake(struct weft_linux_vcpu *vcpu);
+void weft_idle_set_alarm(uint64_t deadline);
 /* Has a vCPU that cannot count on the watcher read the clock at every switch. */
 void weft_idle_check_policy(struct weft_linux_vcpu *self);
-/* A busy vCPU's answer to a tick. */
-void weft_idle_tick(struct weft_linux_vcpu *self);
 /* Anywhere. Ends the vCPU's idle spell, or the next one. */
 void weft_linux_rouse(struct weft_vcpu *vcpu);
-
-/* refresh.c: priority changes that other vCPUs ask for. */
-void weft_refresh_list(struct weft_vcpu *vcpu, struct weft_fiber *fiber);
-void weft_refresh_unlist(struct weft_vcpu *vcpu, struct weft_fiber *fiber);
-void weft_refresh_serve(struct weft_vcpu *vcpu);
 
 /* watcher.c: a thread that makes busy vCPUs look at the clock. It runs while any vCPU is open. */
 int weft_watcher_start(void);

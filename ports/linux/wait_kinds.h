@@ -2,7 +2,10 @@
 #ifndef WEFT_LINUX_WAIT_KINDS_H
 #define WEFT_LINUX_WAIT_KINDS_H
 
-#include "wait.h"
+#include "../../kernel/sync/interrupt.h"
+
+/* In place of -ETIMEDOUT, where the result must differ from any interrupt's code. */
+#define WEFT_TIME_IS_UP 2
 
 enum {
     WEFT_WAIT_DESCRIPTOR = WEFT_WAIT_PORT, /* the queue is that of a struct weft_descriptor */

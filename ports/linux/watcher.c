@@ -2,8 +2,8 @@
  * back the memory of stacks that have stayed free. With neither to do, it dozes.
  *
  * It sleeps on a timerfd, so a vCPU that wakes can start the ticks without waking it as well. */
+#include "../../kernel/core/vcpu.h"
 #include "policy.h"
-#include "port.h"
 #include "system.h"
 
 #include <pthread.h>

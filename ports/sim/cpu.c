@@ -1,5 +1,5 @@
 /* The simulated CPU: its clock, its mask and its interrupt controller. */
-#include "port.h"
+#include "../../kernel/core/vcpu.h"
 
 #include <weft/panic.h>
 #include <weft/trace.h>
@@ -172,7 +172,7 @@ static void pass(uint32_t ns)
 
 __attribute__((constructor(101))) static void adopt_thread(void)
 {
-    if (weft_the_vcpu.idle != NULL) {
+    if (weft_the_vcpu.head.idle != NULL) {
         weft_panic_in(NULL, "the simulator was called from a second thread");
     }
     __atomic_store_n(&cpu_thread, &thread_mark, __ATOMIC_RELAXED);
@@ -183,7 +183,7 @@ static bool is_cpu_thread(void)
     return __atomic_load_n(&cpu_thread, __ATOMIC_RELAXED) == &thread_mark;
 }
 
-void weft_sim_kernel_step_(void)
+static void kernel_step(void)
 {
     if (WEFT_UNLIKELY(!is_cpu_thread())) {
         adopt_thread();
@@ -213,7 +213,7 @@ uint64_t weft_sim_time_ns(void)
 /* The time may be stale by the return, as on a chip. */
 uint64_t weft_sim_read_clock(void)
 {
-    weft_sim_kernel_step_();
+    kernel_step();
     uint64_t us = now_us();
     pass(CLOCK_READ_NS);
     return us;
@@ -222,7 +222,7 @@ uint64_t weft_sim_read_clock(void)
 void weft_sim_busy(uint64_t us)
 {
     moment_t end = now + from_us(us);
-    weft_sim_kernel_step_();
+    kernel_step();
     while (now < end) {
         moment_t stop = next_raise < end ? next_raise : end;
         now = stop > now ? stop : now;
@@ -245,18 +245,18 @@ bool weft_sim_await_interrupt(void)
 
 bool weft_sim_in_isr_(void)
 {
-    weft_sim_kernel_step_();
+    kernel_step();
     return level != THREAD_MODE;
 }
 
-bool weft_sim_cannot_switch_(void)
+bool weft_sim_is_masked(void)
 {
-    return weft_sim_in_isr_() || mask != WEFT_SIM_UNMASKED;
+    return mask != WEFT_SIM_UNMASKED;
 }
 
 weft_sim_mask_t weft_sim_mask(uint8_t priority)
 {
-    weft_sim_kernel_step_();
+    kernel_step();
     weft_sim_mask_t earlier = mask;
     mask = priority < earlier ? priority : earlier;
     return earlier;
@@ -268,7 +268,7 @@ void weft_sim_unmask(weft_sim_mask_t earlier)
         weft_panic("weft_sim_unmask was given no mask");
     }
     mask = earlier;
-    weft_sim_kernel_step_();
+    kernel_step();
 }
 
 void weft_sim_irq_init(weft_sim_irq_t *irq, weft_sim_handler_t handler, uint8_t priority)
@@ -284,7 +284,7 @@ int weft_sim_irq_start(weft_sim_irq_t *irq, weft_deadline_t first, uint64_t peri
     if (irq == NULL || irq->handler_ == NULL) {
         return -EINVAL;
     }
-    weft_sim_kernel_step_();
+    kernel_step();
     irq->state_.period_us = period_us;
     arm(irq, first.private_ != 0 ? first.private_ : now_us());
     update(irq);
@@ -297,7 +297,7 @@ int weft_sim_irq_pend(weft_sim_irq_t *irq)
     if (irq == NULL || irq->handler_ == NULL) {
         return -EINVAL;
     }
-    weft_sim_kernel_step_();
+    kernel_step();
     irq->state_.pending = true;
     update(irq);
     pass(0);
@@ -313,7 +313,7 @@ static void silence(weft_sim_irq_t *irq)
 
 void weft_sim_irq_stop(weft_sim_irq_t *irq)
 {
-    weft_sim_kernel_step_();
+    kernel_step();
     silence(irq);
 }
 
@@ -328,7 +328,7 @@ void weft_sim_stop_interrupts(void)
 
 void weft_sim_irq_enable(weft_sim_irq_t *irq, bool enabled)
 {
-    weft_sim_kernel_step_();
+    kernel_step();
     irq->state_.disabled = !enabled;
     update(irq);
     pass(0);

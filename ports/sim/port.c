@@ -1,16 +1,13 @@
 /* The simulator's one vCPU: opening it, its alarm, and idling. */
-#include "timeouts.h"
+#include "../../kernel/core/vcpu.h"
 
 #include <weft/panic.h>
-
-#ifndef WEFT_SIM_STEPS_ALL
-#define WEFT_SIM_STEPS_ALL 0
-#endif
 
 struct weft_vcpu weft_the_vcpu;
 struct weft_stack_cache weft_sim_stack_caches[WEFT_STACK_CLASSES];
 
 static char *signal_stack;
+static struct weft_fiber *postponed;
 
 static void on_alarm(void)
 {
@@ -50,18 +47,18 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
     *weft_errno() = saved;
 }
 
-int weft_port_idle(struct weft_vcpu *vcpu)
+int weft_port_idle(struct weft_vcpu *vcpu, uint64_t deadline)
 {
-    if (weft_port_cannot_switch()) {
+    if (weft_port_is_masked()) {
         weft_panic("interrupts were left masked");
     }
     /* An alarm for a wait that has ended would move the clock on to a deadlock's report. */
-    if (weft_timeouts_next(vcpu) == UINT64_MAX) {
-        vcpu->armed = UINT64_MAX;
+    if (deadline == UINT64_MAX) {
+        weft_vcpu_forget_alarm(vcpu);
         weft_sim_irq_stop(&alarm_line);
     }
     /* No step, and so no interrupt, comes between this test and the sleep. */
-    if (!weft_vcpu_is_calm(vcpu) || weft_sim_await_interrupt()) {
+    if (weft_vcpu_has_work(vcpu) || weft_sim_await_interrupt()) {
         return 0;
     }
     int saved = *weft_errno();
@@ -70,12 +67,19 @@ int weft_port_idle(struct weft_vcpu *vcpu)
     return -EDEADLK;
 }
 
-/* Sends the exit through the idle context, as a checker does, so that a seed means the same under
- * Valgrind as without. Only a build that tests the kernel itself keeps the short cuts. */
-void weft_sim_on_exit(const struct weft_fiber *fiber)
+bool weft_sim_postpone(struct weft_fiber *fiber)
 {
-    (void)fiber;
-    if (!WEFT_SIM_STEPS_ALL) {
-        weft_vcpu_stir(&weft_the_vcpu);
+    if (fiber == weft_current()) {
+        postponed = fiber;
+    }
+    return fiber == postponed;
+}
+
+void weft_sim_on_arrival(void)
+{
+    struct weft_fiber *fiber = postponed;
+    postponed = NULL;
+    if (fiber != NULL) {
+        (fiber->pool != NULL ? weft_port_stack_shelve : weft_port_stack_unguard)(fiber);
     }
 }

@@ -2,33 +2,28 @@
 #ifndef WEFT_PORT_INLINE_H
 #define WEFT_PORT_INLINE_H
 
-#include "one_vcpu.h"
 #include "sim.h"
 
-#include "host.h"
-#include "switch.h"
+#include "../host/host.h"
+#include "../x86_64/switch.h"
 
 extern struct weft_stack_cache weft_sim_stack_caches[WEFT_STACK_CLASSES];
-
-WEFT_INLINE bool weft_port_in_isr(void)
-{
-    return weft_sim_in_isr_();
-}
 
 WEFT_INLINE bool weft_port_was_masked(weft_key_t key)
 {
     return key != WEFT_SIM_UNMASKED;
 }
 
-WEFT_INLINE bool weft_port_cannot_switch(void)
+WEFT_INLINE bool weft_port_is_masked(void)
 {
-    return weft_sim_cannot_switch_();
+    return weft_sim_is_masked();
 }
 
-WEFT_INLINE void weft_port_pause(weft_key_t key)
+/* A deadlock takes away whoever would have joined a fiber on the caller's own memory. */
+WEFT_INLINE bool weft_port_stack_in_use(const struct weft_fiber *fiber)
 {
-    weft_sim_unmask(key);
-    weft_sim_mask(WEFT_SIM_MASK_ALL);
+    return weft_host_stack_in_use(fiber) &&
+           (fiber->pool != NULL || fiber->id > weft_sim_last_id_at_deadlock);
 }
 
 WEFT_INLINE uintptr_t weft_port_new_id(struct weft_vcpu *vcpu)
@@ -47,9 +42,8 @@ WEFT_INLINE uint64_t weft_port_now(void)
     return weft_sim_read_clock();
 }
 
-WEFT_INLINE void weft_port_alarm(struct weft_vcpu *vcpu, uint64_t deadline)
+WEFT_INLINE void weft_port_alarm(uint64_t deadline)
 {
-    (void)vcpu;
     weft_sim_set_alarm(deadline);
 }
 

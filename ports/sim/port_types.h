@@ -3,11 +3,12 @@
 
 #define WEFT_HOST_TAP(event, fiber) weft_sim_on_##event(fiber)
 
+#define WEFT_HOST_POSTPONE(fiber) weft_sim_postpone(fiber)
+#define WEFT_HOST_ON_ARRIVAL weft_sim_on_arrival
 /* So that the addresses of stacks are the same in every run. No sanitizer's shadow is there. */
 #define WEFT_HOST_STACKS_AT ((uintptr_t)0x200000000000)
 
-#include "host_types.h"
-#include <weft/private/layout.h>
+#include "../host/host_types.h"
 
 /* The report of a deadlock needs it in every build. */
 #define WEFT_REGISTRY 1

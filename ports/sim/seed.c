@@ -1,5 +1,5 @@
 /* The seed, and the bounds of what it varies. docs/testing.md states them. */
-#include "port.h"
+#include "../../kernel/core/vcpu.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef WEFT_SIM_PORT_H
 #define WEFT_SIM_PORT_H
 
-#include "records.h"
+#include "../../kernel/core/records.h"
 
 #include <weft/sim.h>
 
@@ -23,10 +23,12 @@ uint64_t weft_sim_read_clock(void);
 /* Sleeps until an interrupt is raised. Returns false if none that could wake a fiber ever will. */
 bool weft_sim_await_interrupt(void);
 void weft_sim_stop_interrupts(void);
+bool weft_sim_is_masked(void);
 
 /* deadlock.c */
 
 extern uintptr_t weft_sim_last_id;
+extern uintptr_t weft_sim_last_id_at_deadlock;
 /* Says who waits for what, and ends every fiber without running it. */
 void weft_sim_break_deadlock(struct weft_vcpu *vcpu);
 void weft_sim_forget_ended(void);
@@ -35,12 +37,14 @@ void weft_sim_forget_ended(void);
 
 void weft_sim_set_alarm(uint64_t deadline);
 
+/* Whether the fiber still runs on the stack that it gives up, so that the rest must wait. */
+bool weft_sim_postpone(struct weft_fiber *fiber);
+
 /* The taps of ports/host and ports/x86_64. */
 void weft_sim_on_switch(const struct weft_fiber *from);
-void weft_sim_on_exit(const struct weft_fiber *fiber);
-void weft_sim_on_destroy(struct weft_fiber *fiber);
+void weft_sim_on_arrival(void);
+void weft_sim_on_exit(struct weft_fiber *fiber);
 void weft_sim_on_guard(struct weft_fiber *fiber);
-void weft_sim_on_inspect(struct weft_fiber *fiber);
 void weft_sim_on_shelve(struct weft_fiber *fiber);
 
 #endif

@@ -1,5 +1,5 @@
 /* The switch of a build with AddressSanitizer or ThreadSanitizer, which must hear of each one. */
-#include "fiber.h"
+#include "../../kernel/core/fiber.h"
 
 #if WEFT_ASAN || WEFT_TSAN
 
@@ -154,6 +154,10 @@ UNCHECKED WEFT_NOINLINE static void arrive(struct context *self)
     *parked(leaving->fiber) = leaving;
     running = self;
     finish_switch(leaving, self);
+    if (leaving->exiting) {
+        renounce(leaving);
+    }
+    weft_x86_64_arrive();
 }
 
 UNCHECKED static void *begin(void *context)
@@ -191,14 +195,14 @@ UNCHECKED WEFT_NOINLINE int weft_sanitized_switch(struct weft_vcpu *vcpu, struct
     struct context *self = running;
     leaving = self;
     start_switch(self, *parked(to));
-    int result = weft_x86_64_switch_fibers(vcpu, self->fiber, to);
+    int result = weft_x86_64_switch(self->fiber, to, vcpu);
     arrive(self);
     return result;
 }
 
 UNCHECKED void weft_sanitized_leave_idle(struct weft_vcpu *vcpu, struct weft_fiber *to)
 {
-    struct context idle = {.fiber = vcpu->idle};
+    struct context idle = {.fiber = vcpu->head.idle};
     begin_idle(&idle);
     running = &idle;
     weft_sanitized_switch(vcpu, to);

@@ -42,7 +42,10 @@
 
     .text
 
-/* int weft_x86_64_switch(void **save, void *resume, int value, void **current, void *to) */
+#define FIBER_SP -8
+#define FIBER_RESULT 60
+
+/* int weft_x86_64_switch(from, to, vcpu) */
     .globl weft_x86_64_switch
     .hidden weft_x86_64_switch
     .type weft_x86_64_switch, @function
@@ -50,41 +53,17 @@
 weft_x86_64_switch:
     .cfi_startproc
     save_all
-    movq %rsp, (%rdi)
-    /* Only now, so that an overflow in the pushes is laid to the fiber that made them. */
-    movq %r8, (%rcx)
-    movq %rsi, %rsp
-    movl %edx, %eax
-    resume
-    .cfi_endproc
-    .size weft_x86_64_switch, . - weft_x86_64_switch
-
-/* The copies that ports/linux's port_quick.h picks from. Each takes rdi = from, rsi = to and
- * rdx = &current. */
-#define FIBER_SP -8
-#define FIBER_RESULT 40
-    .section .text.weft_x86_64_switches, "ax", @progbits
-    .globl weft_x86_64_switches
-    .type weft_x86_64_switches, @function
-    .p2align 6
-weft_x86_64_switches:
-    .rept 64
-    .cfi_startproc
-    save_all
     movq %rsp, FIBER_SP(%rdi)
+    /* Only now, so that an overflow in the pushes is laid to the fiber that made them. */
     movq %rsi, (%rdx)
     movq FIBER_SP(%rsi), %rsp
     movl FIBER_RESULT(%rsi), %eax
     resume
     .cfi_endproc
-    .p2align 6
-    .endr
-    .size weft_x86_64_switches, . - weft_x86_64_switches
+    .size weft_x86_64_switch, . - weft_x86_64_switch
 
-    .text
-
-/* The outermost frame of a fiber: weft_exit(r12(r13)). It is entered one byte in, because an
- * unwinder looks up the instruction before a return address. */
+/* The outermost frame of a fiber: r14() if that is not NULL, then weft_exit(r12(r13)). It is entered
+ * one byte in, because an unwinder looks up the instruction before a return address. */
     .globl weft_x86_64_start
     .hidden weft_x86_64_start
     .type weft_x86_64_start, @function
@@ -94,7 +73,10 @@ weft_x86_64_start:
     .cfi_undefined %rip
     nop
     xorl %ebp, %ebp
-    movq %r13, %rdi
+    testq %r14, %r14
+    jz 1f
+    call *%r14
+1:  movq %r13, %rdi
     call *%r12
     movq %rax, %rdi
     call weft_exit@PLT

@@ -2,21 +2,25 @@
 #ifndef WEFT_X86_64_SWITCH_H
 #define WEFT_X86_64_SWITCH_H
 
-#include "checkers.h"
+#include "../host/checkers.h"
 
 /* What a parked context keeps at its stack pointer. */
 struct weft_x86_64_frame {
     uintptr_t r15, r14, r13, r12, rbx, rbp, rip;
 };
 
-int weft_x86_64_switch(void **save, void *resume, int value, struct weft_fiber **current,
-                       struct weft_fiber *to);
+_Static_assert(sizeof(weft_port_fiber_t) == offsetof(weft_port_fiber_t, sp) + sizeof(void *) &&
+                   offsetof(struct weft_fiber, result) == 60,
+               "switch.S");
+
+int weft_x86_64_switch(struct weft_fiber *from, struct weft_fiber *to, struct weft_vcpu *vcpu);
 void weft_x86_64_start(void);
 
 /* sanitized.c */
 #define WEFT_SANITIZED (WEFT_ASAN || WEFT_TSAN)
 void weft_sanitized_init(struct weft_fiber *fiber, char *top, weft_entry_t entry, void *arg);
 void weft_sanitized_exit(void);
+/* For a fiber that ends without a last switch. */
 void weft_sanitized_destroy(struct weft_fiber *fiber);
 int weft_sanitized_switch(struct weft_vcpu *vcpu, struct weft_fiber *to);
 void weft_sanitized_leave_idle(struct weft_vcpu *vcpu, struct weft_fiber *to);
@@ -28,21 +32,9 @@ WEFT_INLINE void weft_x86_64_lay_frame(struct weft_fiber *fiber, char *top, weft
     struct weft_x86_64_frame *frame = (struct weft_x86_64_frame *)(void *)top - 1;
     frame->r12 = (uintptr_t)entry;
     frame->r13 = (uintptr_t)arg;
+    frame->r14 = WEFT_SANITIZED ? 0 : (uintptr_t)WEFT_HOST_ON_ARRIVAL;
     frame->rip = (uintptr_t)weft_x86_64_start + 1;
     weft_block_of(fiber)->port.sp = frame;
-}
-
-WEFT_INLINE int weft_x86_64_switch_fibers(struct weft_vcpu *vcpu, struct weft_fiber *from,
-                                          struct weft_fiber *to)
-{
-#ifdef WEFT_SWITCH_BY_SITE
-    return weft_port_quick_switch(&vcpu->head, from, to);
-#else
-    /* A fiber that comes back from an errand may be being woken. It then ignores the value. */
-    int result = __atomic_load_n(&to->result, __ATOMIC_RELAXED);
-    return weft_x86_64_switch(&weft_block_of(from)->port.sp, weft_block_of(to)->port.sp, result,
-                              &vcpu->head.current, to);
-#endif
 }
 
 WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
@@ -55,47 +47,43 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
     }
 }
 
-/* A checker needs the fiber to be off its stack when that is freed. The stir sends the exit through
- * the idle context. */
 WEFT_INLINE void weft_port_context_exit(struct weft_fiber *fiber)
 {
     WEFT_HOST_TAP(exit, fiber);
-    if (WEFT_SANITIZED || weft_memory_is_checked()) {
-        weft_vcpu_stir(weft_port_vcpu());
-    }
     if (WEFT_SANITIZED) {
         weft_sanitized_exit();
     }
 }
 
-/* Under a sanitizer, the caller is never on that stack. */
-WEFT_INLINE void weft_port_context_destroy(struct weft_fiber *fiber)
+/* The first thing that any context does after a switch. */
+WEFT_INLINE void weft_x86_64_arrive(void)
 {
-    WEFT_HOST_TAP(destroy, fiber);
-    if (WEFT_SANITIZED) {
-        weft_sanitized_destroy(fiber);
+    void (*hook)(void) = WEFT_HOST_ON_ARRIVAL;
+    if (hook != NULL) {
+        hook();
     }
 }
 
-WEFT_INLINE int weft_port_switch(struct weft_vcpu *vcpu, struct weft_fiber *from,
-                                 struct weft_fiber *to)
+WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
+                                 struct weft_vcpu *vcpu)
 {
     WEFT_HOST_TAP(switch, from);
-    if (WEFT_UNLIKELY(from == to)) {
-        __asm__ volatile("" ::: "memory"); /* as much a barrier as a real switch */
-        return __atomic_load_n(&from->result, __ATOMIC_RELAXED);
+    if (WEFT_SANITIZED) {
+        return from != to ? weft_sanitized_switch(vcpu, to) : from->result;
     }
-    return WEFT_SANITIZED ? weft_sanitized_switch(vcpu, to)
-                          : weft_x86_64_switch_fibers(vcpu, from, to);
+    int result = weft_x86_64_switch(from, to, vcpu);
+    weft_x86_64_arrive();
+    return result;
 }
 
-WEFT_INLINE void weft_port_leave_idle(struct weft_vcpu *vcpu, struct weft_fiber *to)
+WEFT_INLINE void weft_port_leave_idle(struct weft_fiber *idle, struct weft_fiber *to,
+                                      struct weft_vcpu *vcpu)
 {
     if (WEFT_SANITIZED) {
-        WEFT_HOST_TAP(switch, vcpu->idle);
+        WEFT_HOST_TAP(switch, idle);
         weft_sanitized_leave_idle(vcpu, to);
     } else {
-        weft_port_switch(vcpu, vcpu->idle, to);
+        weft_port_switch(idle, to, vcpu);
     }
 }
 

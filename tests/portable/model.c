@@ -44,7 +44,8 @@ static void wake(struct model *model, struct actor *actor, int result, unsigned 
 {
     actor->outcome.result = result;
     actor->outcome.value = (uint8_t)value;
-    actor->state = model->outside ? POSTED : READY;
+    /* Another thread posts a fiber to its vCPU. An ISR makes it ready at once. */
+    actor->state = model->outside && WEFT_PORT_HAS_THREADS ? POSTED : READY;
     model_go_to_the_back(model, actor);
 }
 

@@ -1,13 +1,11 @@
 /* What actors do to one semaphore, channel, set of events and timer, and the ledger of it. */
+#include "../../kernel/core/records.h"
 #include "clock.h"
-#include "records.h"
 #include "sweep.h"
 
 #define CONSUMED_FLAG 1U
 #define OBSERVED_FLAG 2U
 #define MAX_ITEMS 16U
-
-extern struct weft_vcpu weft_the_vcpu;
 
 struct item {
     uint32_t number, inverse;
@@ -365,7 +363,10 @@ const struct action await_timer_fiber = {run_await_timer_fiber, timer_is_due, &t
 
 void reset_objects(size_t channel_capacity)
 {
-    weft_the_vcpu.dice = 0; /* so that select tries its cases in one order in every play */
+    /* So that select and the sleep queue take one path in every play. */
+    weft_the_vcpu.dice = 0;
+    weft_the_vcpu.sleepers.arrivals = 0;
+    weft_the_vcpu.sleepers.unsorted_timers = 0;
     clock_set(START_US);
     ledger = (struct ledger){0};
     capacity = channel_capacity;

@@ -4,7 +4,7 @@
 #ifndef WEFT_EVENTS_H
 #define WEFT_EVENTS_H
 
-#include <weft/private/block.h>
+#include <weft/private/inline.h>
 
 WEFT_BEGIN_C
 

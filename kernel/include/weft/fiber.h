@@ -6,7 +6,7 @@
 #ifndef WEFT_FIBER_H
 #define WEFT_FIBER_H
 
-#include <weft/private/quick.h>
+#include <weft/private/inline.h>
 #include <weft/stack.h>
 #include <weft/time.h>
 
@@ -75,10 +75,7 @@ WEFT_INLINE bool weft_fiber_equal(weft_fiber_t a, weft_fiber_t b)
 }
 
 /* Fiber. Goes behind the other ready fibers of the caller's priority. */
-WEFT_INLINE void weft_yield(void)
-{
-    weft_quick_yield();
-}
+void weft_yield(void);
 
 /* Fiber. Yields, and runs `fiber` next whatever its priority. -EBUSY unless it is ready on the
  * caller's vCPU. */

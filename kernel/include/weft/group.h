@@ -4,7 +4,7 @@
 #define WEFT_GROUP_H
 
 #include <weft/fiber.h>
-#include <weft/private/block.h>
+#include <weft/private/inline.h>
 
 WEFT_BEGIN_C
 

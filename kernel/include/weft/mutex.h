@@ -6,25 +6,25 @@
 #ifndef WEFT_MUTEX_H
 #define WEFT_MUTEX_H
 
-#include <weft/private/block.h>
+#include <weft/private/inline.h>
 
 WEFT_BEGIN_C
 
 typedef struct weft_mutex {
+    struct weft_waitq queue_;
     struct weft_fiber *owner_;
     struct weft_mutex *next_held_;
     uint32_t extra_; /* bit 0: there may be waiters; above it, the nested locks */
     bool recursive_;
-    struct weft_waitq queue_;
 } weft_mutex_t;
 
 #define WEFT_MUTEX_INIT                                                                            \
     {                                                                                              \
-        NULL, NULL, 0, false, WEFT_WAITQ_INIT                                                      \
+        WEFT_WAITQ_INIT, NULL, NULL, 0, false                                                      \
     }
 #define WEFT_MUTEX_INIT_RECURSIVE                                                                  \
     {                                                                                              \
-        NULL, NULL, 0, true, WEFT_WAITQ_INIT                                                       \
+        WEFT_WAITQ_INIT, NULL, NULL, 0, true                                                       \
     }
 
 void weft_mutex_init(weft_mutex_t *mutex);
@@ -33,8 +33,9 @@ void weft_mutex_init_recursive(weft_mutex_t *mutex);
 /* Fiber, also with WEFT_NO_WAIT. 0, -ETIMEDOUT, or -code when interrupted. */
 int weft_mutex_lock_until(weft_mutex_t *mutex, weft_deadline_t deadline);
 
-void weft_mutex_lock_slow_(weft_mutex_t *mutex);
-void weft_mutex_unlock_slow_(weft_mutex_t *mutex);
+/* Under the mutex's lock, which they release. */
+void weft_mutex_lock_slow_(weft_mutex_t *mutex, weft_key_t key);
+void weft_mutex_unlock_slow_(weft_mutex_t *mutex, weft_key_t key);
 
 WEFT_INLINE void weft_mutex_own_(weft_mutex_t *mutex, struct weft_fiber *fiber)
 {
@@ -47,35 +48,27 @@ WEFT_INLINE void weft_mutex_own_(weft_mutex_t *mutex, struct weft_fiber *fiber)
 /* Cannot be interrupted. */
 WEFT_INLINE void weft_mutex_lock(weft_mutex_t *mutex)
 {
-    struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
-    struct weft_fiber *self = vcpu->current;
-    if (WEFT_FOR_SPEED && (!WEFT_CHECKS || weft_is_fiber(vcpu))) {
-        weft_key_t key = weft_lock_by(vcpu, &mutex->queue_.lock, false);
-        if (WEFT_LIKELY(mutex->owner_ == NULL)) {
-            weft_mutex_own_(mutex, self);
-            weft_port_unlock_among_fibers(key);
-            return;
-        }
-        weft_port_unlock_among_fibers(key);
+    weft_key_t key = weft_port_lock(&mutex->queue_.lock);
+    if ((!WEFT_CHECKS || weft_in_fiber()) && WEFT_LIKELY(mutex->owner_ == NULL)) {
+        weft_mutex_own_(mutex, weft_current());
+        weft_port_unlock(key);
+    } else {
+        weft_mutex_lock_slow_(mutex, key);
     }
-    weft_mutex_lock_slow_(mutex);
 }
 
 WEFT_INLINE void weft_mutex_unlock(weft_mutex_t *mutex)
 {
-    struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
-    struct weft_fiber *self = vcpu->current;
-    if (WEFT_FOR_SPEED && (!WEFT_CHECKS || weft_is_fiber(vcpu))) {
-        weft_key_t key = weft_lock_by(vcpu, &mutex->queue_.lock, false);
-        if (WEFT_LIKELY(self->held == mutex && mutex->extra_ == 0)) {
-            self->held = mutex->next_held_;
-            mutex->owner_ = NULL;
-            weft_port_unlock_among_fibers(key);
-            return;
-        }
-        weft_port_unlock_among_fibers(key);
+    weft_key_t key = weft_port_lock(&mutex->queue_.lock);
+    struct weft_fiber *self = weft_current();
+    if ((!WEFT_CHECKS || weft_in_fiber()) &&
+        WEFT_LIKELY(self->held == mutex && mutex->extra_ == 0)) {
+        self->held = mutex->next_held_;
+        mutex->owner_ = NULL;
+        weft_port_unlock(key);
+    } else {
+        weft_mutex_unlock_slow_(mutex, key);
     }
-    weft_mutex_unlock_slow_(mutex);
 }
 
 WEFT_END_C

@@ -2,7 +2,7 @@
 #ifndef WEFT_POOL_H
 #define WEFT_POOL_H
 
-#include <weft/private/block.h>
+#include <weft/private/inline.h>
 
 WEFT_BEGIN_C
 

@@ -6,7 +6,7 @@
 #ifndef WEFT_RWLOCK_H
 #define WEFT_RWLOCK_H
 
-#include <weft/private/block.h>
+#include <weft/private/inline.h>
 
 WEFT_BEGIN_C
 

@@ -4,7 +4,7 @@
 #ifndef WEFT_SEM_H
 #define WEFT_SEM_H
 
-#include <weft/private/block.h>
+#include <weft/private/inline.h>
 
 WEFT_BEGIN_C
 
@@ -39,52 +39,40 @@ int weft_sem_give_many(weft_sem_t *sem, uint32_t count);
 /* Anywhere. The permits that are there now. */
 uint32_t weft_sem_count(weft_sem_t *sem);
 
-int weft_sem_give_locked_(weft_sem_t *sem, weft_key_t key, uint32_t count);
-int weft_sem_take_any_(weft_sem_t *sem, uint64_t deadline);
-
 /* Anywhere. -EOVERFLOW at the maximum. */
 WEFT_INLINE int weft_sem_give(weft_sem_t *sem)
 {
     if (WEFT_CHECKS && WEFT_UNLIKELY(sem == NULL)) {
         return -EINVAL;
     }
-    struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
-    weft_key_t key = weft_lock_by(vcpu, &sem->queue_.lock, true);
-    uint32_t level = sem->level_;
-    struct weft_waiter *first = sem->queue_.first;
-    weft_ringed_t claim = WEFT_ZERO;
-    if (WEFT_FOR_SPEED && WEFT_LIKELY(first == NULL)) {
-        if (WEFT_LIKELY(++level != 0)) {
-            sem->level_ = level;
-            weft_port_unlock(key);
+    weft_key_t key = weft_port_lock(&sem->queue_.lock);
+    while (sem->queue_.first != NULL) {
+        if (WEFT_LIKELY(weft_waitq_wake_first(&sem->queue_, 0))) {
+            weft_waitq_unlock(&sem->queue_, key);
             return 0;
         }
-    } else if (weft_quick_claim(vcpu, &sem->queue_, first, &claim)) {
-        weft_port_unlock(key);
-        weft_quick_wake(claim);
-        return 0;
+        weft_port_pause(key);
     }
-    return weft_sem_give_locked_(sem, key, 1);
+    uint32_t level = sem->level_ + 1U;
+    if (WEFT_LIKELY(level != 0)) {
+        sem->level_ = level;
+    }
+    weft_port_unlock(key);
+    return level != 0 ? 0 : -EOVERFLOW;
 }
 
 /* 0, -ETIMEDOUT, or -code when interrupted. */
-WEFT_HOT int weft_sem_take(weft_sem_t *sem, weft_deadline_t deadline)
+WEFT_INLINE int weft_sem_take(weft_sem_t *sem, weft_deadline_t deadline)
 {
     if (WEFT_CHECKS && WEFT_UNLIKELY(sem == NULL)) {
         return -EINVAL;
     }
-    if (!WEFT_QUICK) {
-        return weft_sem_take_any_(sem, deadline.private_);
+    if (weft_deadline_misplaced(deadline)) {
+        return -EPERM;
     }
-    struct weft_vcpu_head *vcpu = weft_port_vcpu_head();
-    weft_key_t key = weft_lock_by(vcpu, &sem->queue_.lock, true);
-    if (sem->level_ == sem->floor_ || weft_deadline_misplaced_on(vcpu, deadline)) {
-        int result;
-        if (weft_wait_quickly(vcpu, &sem->queue_, key, deadline, NULL, &result)) {
-            return result;
-        }
-        weft_port_unlock(key);
-        return weft_sem_take_any_(sem, deadline.private_);
+    weft_key_t key = weft_port_lock(&sem->queue_.lock);
+    if (sem->level_ == sem->floor_) {
+        return weft_wait_until(&sem->queue_, key, deadline, NULL);
     }
     sem->level_--;
     weft_port_unlock(key);

@@ -3,8 +3,7 @@
 #ifndef WEFT_STACK_H
 #define WEFT_STACK_H
 
-#include <weft/private/layout.h>
-#include <weft/private/port_stack.h>
+#include <weft/private/inline.h>
 
 WEFT_BEGIN_C
 

@@ -23,24 +23,17 @@ WEFT_INLINE weft_deadline_t weft_at(uint64_t us)
     return WEFT_LITERAL(weft_deadline_t, us);
 }
 
-WEFT_INLINE uint64_t weft_deadline_inline_(uint64_t us)
+/* Anywhere. At least `us` from now. 0 is WEFT_NO_WAIT, and 2^62 or more is WEFT_FOREVER. */
+static inline weft_deadline_t weft_after(uint64_t us)
 {
     if (us == 0 || us >> 62U != 0) {
-        return us == 0 ? 0 : UINT64_MAX;
+        return weft_at(us == 0 ? 0 : UINT64_MAX);
     }
     uint64_t now = weft_now();
     if (now >> 62U != 0) {
         __builtin_unreachable(); /* that is 146,000 years */
     }
-    return now + us + 1U; /* the clock rounds down, and a wait must not end early */
-}
-
-uint64_t weft_deadline_in_(uint64_t us);
-
-/* Anywhere. At least `us` from now. 0 is WEFT_NO_WAIT, and 2^62 or more is WEFT_FOREVER. */
-WEFT_INLINE weft_deadline_t weft_after(uint64_t us)
-{
-    return weft_at(WEFT_FOR_SPEED ? weft_deadline_inline_(us) : weft_deadline_in_(us));
+    return weft_at(now + us + 1U); /* the clock rounds down, and a wait must not end early */
 }
 
 /* Fiber. Returns 0, never early, or -code when interrupted. 0 yields; UINT64_MAX is for ever. */

@@ -22,7 +22,7 @@ typedef struct weft_timer {
     void *arg_;
     struct weft_vcpu *owner_;
     struct weft_timer_runner *runner_;
-    int (*hire_)(struct weft_timer *timer); /* so that only a timer with a fiber links its code */
+    int (*spawn_)(struct weft_timer *timer); /* so that only a timer with a fiber links its code */
     weft_options_t options_;
     bool repeating_;
 } weft_timer_t;
@@ -33,7 +33,7 @@ typedef struct weft_timer {
         WEFT_ZERO, 0, (fn), (arg), NULL, NULL, NULL, WEFT_ZERO, false                              \
     }
 
-int weft_timer_hire_(weft_timer_t *timer);
+int weft_timer_spawn_(weft_timer_t *timer);
 
 /* `fiber` is copied; its arg_size and joinable are ignored. */
 WEFT_INLINE void weft_timer_init(weft_timer_t *timer, weft_timer_fn_t fn, void *arg,
@@ -41,7 +41,7 @@ WEFT_INLINE void weft_timer_init(weft_timer_t *timer, weft_timer_fn_t fn, void *
 {
     weft_timer_t fresh = WEFT_TIMER_INIT(fn, arg);
     if (fiber != NULL) {
-        fresh.hire_ = weft_timer_hire_;
+        fresh.spawn_ = weft_timer_spawn_;
         fresh.options_ = *fiber;
     }
     *timer = fresh;

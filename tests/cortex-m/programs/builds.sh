@@ -31,7 +31,7 @@ expect clang++ '' from_cplusplus clang++ $CLANG_FLAGS -std=c++20
 expect 'an application with no options' '' link_and_run $app $LIBRARY
 expect 'an application without checks' '' link_and_run -DWEFT_CHECKS=0 $app $LIBRARY
 expect 'another guard size' with_guard_size_512 link_and_run -DWEFT_GUARD_SIZE=512 $app $LIBRARY
-expect 'another switch' weft_cortex_m_switch link_and_run -DWEFT_SWITCH_BY_CALL=1 $app $LIBRARY
+expect 'an application that names another switch' '' link_and_run -DWEFT_SWITCH_BY_CALL=1 $app $LIBRARY
 expect 'insight in the application alone' with_insight link_and_run -DWEFT_INSIGHT=1 $app $LIBRARY
 expect 'a core that is no Cortex-M' 'is for Cortex-M' link_and_run -mcpu=cortex-r5 $app $LIBRARY
 

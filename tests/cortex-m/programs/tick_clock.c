@@ -458,7 +458,7 @@ TEST(tick_clock_stays_right_across_deep_sleep)
 
 TEST(tick_that_never_comes_is_reported)
 {
-    test_expect_panic("main", "weft_clock_tick");
+    test_expect_panic(NULL, "weft_clock_tick");
     weft_sleep(10);
 }
 
@@ -466,7 +466,7 @@ TEST(tick_that_is_not_passed_on_is_reported)
 {
     forgets_to_tick = true;
     start_systick(PERIOD_US);
-    test_expect_panic("main", "weft_clock_tick");
+    test_expect_panic(NULL, "weft_clock_tick");
     weft_sleep(10);
 }
 
@@ -480,7 +480,7 @@ TEST(tick_that_is_not_passed_on_is_reported_though_the_handler_reads_countflag)
     before_tick = clear_countflag;
     forgets_to_tick = true;
     start_systick(PERIOD_US);
-    test_expect_panic("main", "weft_clock_tick");
+    test_expect_panic(NULL, "weft_clock_tick");
     weft_sleep(10);
 }
 

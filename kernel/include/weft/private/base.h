@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* 0 drops the calling-context checks of the fast paths and the Cortex-M stack guard. */
+/* 0 drops the checks of the calling context, and the Cortex-M stack guard. */
 #ifndef WEFT_CHECKS
 #define WEFT_CHECKS 1
 #endif
@@ -17,21 +17,9 @@
 #define WEFT_INSIGHT 0
 #endif
 
-/* Inline paths without it would hide their switches and wakes. Each calls one of these, so a
- * program and a library that disagree do not link. */
+/* It changes what a stack must hold, so a program and a library that disagree do not link. */
 #if WEFT_INSIGHT
-#define weft_yield_with_care weft_yield_with_insight
-#define weft_wait_fail weft_wait_fail_with_insight
-#define weft_wake weft_wake_with_insight
-#endif
-
-/* A build for size leaves out the short cuts that only save time. */
-#if defined(__OPTIMIZE_SIZE__) || !defined(__OPTIMIZE__)
-#define WEFT_FOR_SPEED 0
-#define WEFT_HOT static inline
-#else
-#define WEFT_FOR_SPEED 1
-#define WEFT_HOT WEFT_INLINE
+#define weft_run weft_run_with_insight
 #endif
 
 #ifdef __OPTIMIZE__

@@ -11,7 +11,12 @@
 
 /* The bytes below each stack that are the MPU region, or that end in the canary. */
 #ifdef WEFT_GUARD_SIZE
+#undef weft_run
+#if WEFT_INSIGHT
+#define weft_run WEFT_PASTE(weft_run_with_insight_with_guard_size_, WEFT_GUARD_SIZE)
+#else
 #define weft_run WEFT_PASTE(weft_run_with_guard_size_, WEFT_GUARD_SIZE)
+#endif
 #if WEFT_GUARD_SIZE < (WEFT_MPU && !WEFT_MAINLINE ? 256 : 32) ||                                   \
     (WEFT_GUARD_SIZE & (WEFT_GUARD_SIZE - 1)) != 0
 #error "WEFT_GUARD_SIZE is a power of two from 32, or from 256 for the MPU of ARMv6-M"
@@ -49,14 +54,14 @@
 
 /* The frames of the deepest call into the kernel: a wait during which a timeout expires. */
 #ifdef __OPTIMIZE__
-#define WEFT_PORT_CALL_BYTES 440U
+#define WEFT_PORT_CALL_BYTES 216U
 #else
-#define WEFT_PORT_CALL_BYTES 800U
+#define WEFT_PORT_CALL_BYTES 400U
 #endif
 
 /* With the control block, the local slots, and what statistics add to the block and the frames. */
 #define WEFT_PORT_STACK_OVERHEAD                                                                   \
-    (WEFT_PORT_GUARD_BYTES + 120U + 4U * WEFT_PORT_LOCAL_KEYS + WEFT_PORT_SAVED_BYTES +            \
+    (WEFT_PORT_GUARD_BYTES + 152U + 4U * WEFT_PORT_LOCAL_KEYS + WEFT_PORT_SAVED_BYTES +            \
      WEFT_PORT_CALL_BYTES + WEFT_INSIGHT * 128U)
 
 #endif

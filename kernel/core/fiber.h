@@ -1,0 +1,180 @@
+/* Fibers, as the rest of the kernel and the ports see them. */
+#ifndef WEFT_CORE_FIBER_H
+#define WEFT_CORE_FIBER_H
+
+#include "remote.h"
+
+/* Weak, so that only a program that uses local storage links it and pays for its slots. */
+void weft_local_destroy_all(struct weft_fiber *fiber) __attribute__((weak));
+
+/* The control block of the stack that ends at `top`. */
+WEFT_INLINE struct weft_fiber *weft_fiber_place(char *top)
+{
+    char *block = top - sizeof(struct weft_block);
+    if (weft_local_destroy_all != NULL) {
+        block -= WEFT_PORT_LOCAL_KEYS * sizeof(void *);
+    }
+    block -= ((uintptr_t)block + WEFT_PORT_BLOCK_SKEW) % WEFT_PORT_BLOCK_ALIGN;
+    return &((struct weft_block *)(void *)block)->fiber;
+}
+
+/* Takes the place of weft_fiber_finish once its fiber has stopped for good, and must call that. It
+ * cannot block. A creator that wants one ends its extension with it. */
+typedef void (*weft_exit_hook_t)(struct weft_fiber *fiber);
+
+/* weft_spawn in two steps. In between, the caller fills in an extension of `size` bytes. */
+int weft_fiber_create(struct weft_fiber **out, weft_entry_t entry, void *arg,
+                      const weft_options_t *options, size_t size);
+void weft_fiber_start(struct weft_fiber *fiber, weft_exit_hook_t hook, weft_fiber_t *out);
+
+WEFT_INLINE void *weft_fiber_extension(const struct weft_fiber *fiber, size_t size)
+{
+    return (char *)weft_block_of(fiber) - size;
+}
+
+/* The hook also tells whose extension a fiber has. NULL if it has none. */
+WEFT_INLINE weft_exit_hook_t weft_fiber_exit_hook(const struct weft_fiber *fiber)
+{
+    const weft_exit_hook_t *hook = weft_fiber_extension(fiber, sizeof *hook);
+    return (fiber->traits & WEFT_TRAIT_EXTENDED) != 0 ? *hook : NULL;
+}
+
+/* Wakes the joiner, or frees the stack of a detached fiber. The fiber may be gone on return. */
+void weft_fiber_finish(struct weft_fiber *fiber);
+
+/* That, or the exit hook. The fiber is at the head of its ring. */
+WEFT_INLINE void weft_fiber_end(struct weft_fiber *fiber)
+{
+    if (WEFT_UNLIKELY((fiber->traits & WEFT_TRAIT_EXTENDED) != 0)) {
+        weft_exit_hook_t on_exit = weft_fiber_exit_hook(fiber);
+        on_exit(fiber);
+    } else {
+        weft_fiber_finish(fiber);
+    }
+}
+
+WEFT_INLINE void *weft_fiber_exit_value(const struct weft_fiber *fiber)
+{
+    return fiber->exit_value;
+}
+
+/* The priority in force. */
+WEFT_INLINE int weft_fiber_priority(const struct weft_fiber *fiber)
+{
+    return weft_priority_of_bit(WEFT_PEEK(fiber->priority_bit));
+}
+
+/* On its vCPU. `traits` are WEFT_TRAIT_PINNED or WEFT_TRAIT_STEALABLE. */
+WEFT_INLINE void weft_fiber_set_traits(struct weft_fiber *fiber, uint8_t traits, bool on)
+{
+    fiber->traits = (uint8_t)(on ? fiber->traits | traits : fiber->traits & ~traits);
+}
+
+/* Under a lock. Appends a fiber of the caller's vCPU to the run queue. */
+void weft_fiber_make_ready(struct weft_fiber *fiber);
+
+/* Fiber. Runs `fiber`, which it has just started at its own priority, and resumes right after it.
+ */
+void weft_yield_to_child(struct weft_fiber *fiber);
+
+/* Moves a fiber in the run queue to the head of its ring. */
+void weft_fiber_move_to_front(struct weft_vcpu *vcpu, struct weft_fiber *fiber);
+
+/* Lies on the joiner's stack. The `joiner` field of the fiber that it waits for points here. */
+struct weft_join {
+    struct weft_waitq queue;
+    bool ended; /* with many vCPUs: the exit is done with this record */
+};
+
+/* Under the vCPU's lock, which it releases. Makes every handle stale, and frees the stack. */
+WEFT_INLINE void weft_fiber_release(struct weft_fiber *fiber, weft_key_t key)
+{
+    weft_stack_pool_t *pool = fiber->pool;
+    WEFT_PUBLISH(fiber->id, 0); /* the caller's own memory is free from here on */
+    weft_port_unlock(key);
+    if (pool != NULL) {
+        pool->put_(pool, fiber);
+    }
+}
+
+WEFT_INLINE weft_fiber_t weft_fiber_handle(struct weft_fiber *fiber)
+{
+    return (weft_fiber_t){fiber, fiber->id};
+}
+
+WEFT_INLINE bool weft_handle_is_current(weft_fiber_t handle)
+{
+    const struct weft_fiber *fiber = handle.private_;
+    return WEFT_PEEK(fiber->id) == handle.id_ && WEFT_PEEK(fiber->waiter.fiber) == fiber;
+}
+
+/* Anywhere. Locks the vCPU of the handle's fiber, or returns NULL if the handle is stale. Until the
+ * lock is held the memory may be anything, so it is only read; vCPU records are never freed. */
+WEFT_INLINE struct weft_vcpu *weft_handle_lock(weft_fiber_t handle, weft_key_t *key)
+{
+    const struct weft_fiber *fiber = handle.private_;
+    *key = 0;
+    if (WEFT_UNLIKELY(fiber == NULL)) {
+        return NULL;
+    }
+    for (;;) {
+        struct weft_vcpu *vcpu = weft_fiber_vcpu(fiber);
+        /* Ids are not reused: one that holds now held when the vCPU was read. */
+        if (WEFT_PORT_MANY_VCPUS && !weft_handle_is_current(handle)) {
+            return NULL;
+        }
+        *key = weft_vcpu_lock(vcpu);
+        bool moved = vcpu != weft_fiber_vcpu(fiber);
+        if (WEFT_LIKELY(!moved && weft_handle_is_current(handle))) {
+            return vcpu;
+        }
+        weft_port_unlock(*key);
+        if (!moved) {
+            return NULL;
+        }
+    }
+}
+
+/* Under its vCPU's lock: whether the fiber is in the run queue, where the running one is too. */
+WEFT_INLINE bool weft_fiber_is_queued(const struct weft_fiber *fiber)
+{
+    return fiber->wait == NULL && !weft_fiber_in_transit(fiber) &&
+           (fiber->status & WEFT_STATUS_DONE) == 0;
+}
+
+/* Under its vCPU's lock. */
+weft_state_t weft_fiber_state_locked(const struct weft_vcpu *vcpu, const struct weft_fiber *fiber);
+
+/* 0 if the fiber is in the run queue of the caller's `vcpu`; otherwise -ESRCH or -EBUSY. */
+int weft_fiber_check_ready(struct weft_vcpu *vcpu, weft_fiber_t handle);
+
+/* Under the vCPU's lock. The caller keeps the count of live fibers. */
+WEFT_INLINE void weft_fiber_enter(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+{
+#if WEFT_REGISTRY
+    struct weft_block *block = weft_block_of(fiber);
+    struct weft_block *next = vcpu->blocks;
+    block->next = next;
+    block->link = &vcpu->blocks;
+    if (next != NULL) {
+        next->link = &block->next;
+    }
+    vcpu->blocks = block;
+#endif
+    weft_remote_enter(vcpu, fiber);
+}
+
+WEFT_INLINE void weft_fiber_leave(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+{
+#if WEFT_REGISTRY
+    struct weft_block *next = weft_block_of(fiber)->next;
+    struct weft_block **link = weft_block_of(fiber)->link;
+    *link = next;
+    if (next != NULL) {
+        next->link = link;
+    }
+#endif
+    weft_remote_leave(vcpu, fiber);
+}
+
+#endif

@@ -1,0 +1,118 @@
+/* The records of the core: a vCPU, and what surrounds a control block. */
+#ifndef WEFT_CORE_RECORDS_H
+#define WEFT_CORE_RECORDS_H
+
+#include <weft/fiber.h>
+#include WEFT_PORT_TYPES_HEADER
+
+#define WEFT_PENDING_SHUTDOWN 0x80000000U
+
+#define WEFT_STATUS_JOINABLE 0x01U
+#define WEFT_STATUS_DONE 0x02U
+#define WEFT_STATUS_BY_SHUTDOWN 0x04U /* shutdown, not an interrupt, last failed a wait */
+
+#define WEFT_TRAIT_EXTENDED 0x01U  /* an extension with an exit hook lies right below its block */
+#define WEFT_TRAIT_LOCALS 0x02U    /* its local slots are initialised */
+#define WEFT_TRAIT_PINNED 0x04U    /* it may not migrate */
+#define WEFT_TRAIT_STEALABLE 0x08U /* its vCPU may pass it to an idle one */
+
+/* Why a vCPU's next switch must go through its idle context. */
+#define WEFT_ATTENTION_ALARM 0x01U  /* the clock must be read */
+#define WEFT_ATTENTION_REARM 0x02U  /* a new deadline comes before the alarm */
+#define WEFT_ATTENTION_POSTED 0x04U /* another thread has left it something */
+#define WEFT_ATTENTION_PROBE 0x08U  /* the hog detector wants to see a switch */
+
+/* Each vCPU lists its fibers, for debuggers, the fiber table and the shutdown of a whole vCPU. */
+#ifndef WEFT_REGISTRY
+#define WEFT_REGISTRY (WEFT_CHECKS || WEFT_INSIGHT || WEFT_PORT_MANY_VCPUS)
+#endif
+
+#define WEFT_CONTAINER(pointer, type, member)                                                      \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* A priority's slot in a vCPU's `rings` is the number of zeros above its bit in `ready`. The first
+ * slots lie under the vCPU's head, which saves each switch an addition. */
+#define WEFT_PRIORITIES (WEFT_PRIORITY_MAX - WEFT_PRIORITY_MIN + 1)
+#define WEFT_PRIORITY_IDLE (WEFT_PRIORITY_MIN - 1)
+#define WEFT_SLOT(priority) (3 + WEFT_PRIORITY_MAX - (priority))
+#define WEFT_PRIORITY_BIT(priority) (0x80000000U >> WEFT_SLOT(priority))
+
+struct weft_usage {
+    uint64_t switches;
+    uint64_t cpu_ns;
+    uint64_t longest_turn_ns;
+    const char *waits_for; /* from the end of a turn to the next; a waker reads it with no lock */
+};
+
+/* The top of a fiber's stack, from the top down: local slots if the program uses any, this block,
+ * an extension if its creator asked for one, and the copy of its argument. */
+struct weft_block {
+    weft_port_fiber_t port;
+    struct weft_fiber fiber;
+#if WEFT_REGISTRY
+    struct weft_block *next; /* lock */
+    struct weft_block **link;
+#endif
+#if WEFT_PORT_MANY_VCPUS
+    struct weft_fiber *next_to_refresh; /* lock */
+    bool wants_refresh;                 /* lock; another vCPU has changed what its priority is */
+#endif
+#if WEFT_INSIGHT
+    struct weft_usage usage; /* lock */
+#endif
+};
+
+struct weft_sleep_queue {
+    uint64_t armed; /* the deadline last given to the port; never later than the first timeout */
+    struct weft_timeout *unsorted; /* newest first, linked through children[0] */
+    struct weft_timeout *heap;
+    uint32_t arrivals;
+    uint8_t unsorted_timers;
+};
+
+/* Work that must not run on the stack of `fiber`. Returns the context to run next, or NULL. */
+typedef struct weft_fiber *(*weft_deferred_t)(struct weft_fiber *fiber, struct weft_vcpu *vcpu);
+
+/* Only code on a vCPU touches its fields, apart from those that say otherwise. */
+struct weft_vcpu {
+    union {
+        struct weft_vcpu_head head;
+        struct weft_waiter *rings[WEFT_SLOT(WEFT_PRIORITY_IDLE) + 1];
+    };
+    uint32_t ready;     /* the bit of each ring that is not empty */
+    uint32_t attention; /* anyone; WEFT_ATTENTION_... */
+#if WEFT_PORT_MANY_VCPUS
+    weft_lock_t lock;
+    struct weft_fiber *standby;    /* lock; the last of a ring of fibers woken from outside */
+    struct weft_fiber *cancelled;  /* the same for those that it has woken under that lock itself */
+    struct weft_fiber *to_refresh; /* lock */
+    bool shut_down;                /* lock; so is each fiber that arrives */
+#endif
+    weft_deferred_t deferred;
+    struct weft_fiber *deferred_for;
+    struct weft_sleep_queue sleepers;
+    size_t live;   /* lock */
+    uintptr_t id;  /* lock; 0 once it takes no more fibers */
+    uint32_t dice; /* anyone, relaxed */
+#if WEFT_REGISTRY
+    struct weft_block *blocks; /* lock; one with no waiter.fiber is the bookmark of a walk */
+#endif
+#if WEFT_INSIGHT
+    struct {
+        uint64_t began_ns;
+        struct weft_fiber *fiber; /* NULL in the idle context, and once the fiber has exited */
+        uintptr_t last_id;        /* of the fiber that may go on without counting a switch */
+        bool in_timer;            /* the idle context is in a callback */
+    } turn;                       /* lock */
+#endif
+};
+
+_Static_assert(sizeof(struct weft_vcpu_head) == WEFT_SLOT(WEFT_PRIORITY_MAX) * sizeof(void *),
+               "no ring lies under the head");
+
+WEFT_INLINE struct weft_block *weft_block_of(const struct weft_fiber *fiber)
+{
+    return WEFT_CONTAINER(fiber, struct weft_block, fiber);
+}
+
+#endif

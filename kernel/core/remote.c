@@ -1,0 +1,126 @@
+#include "remote.h"
+
+#include "wait.h"
+
+#if WEFT_PORT_MANY_VCPUS
+
+/* Weak: only code that changes priorities makes a request. */
+void weft_priority_refresh(struct weft_fiber *fiber) __attribute__((weak));
+
+/* Published because the fibers' vCPUs may be testing either link against NULL. */
+void weft_transit_append(struct weft_fiber **last, struct weft_fiber *fiber)
+{
+    WEFT_PUBLISH(fiber->transit, *last != NULL ? (*last)->transit : fiber);
+    if (*last != NULL) {
+        WEFT_PUBLISH((*last)->transit, fiber);
+    }
+    *last = fiber;
+}
+
+/* Takes the first from such a ring, which is not empty. */
+static struct weft_fiber *transit_take(struct weft_fiber **last)
+{
+    struct weft_fiber *first = (*last)->transit;
+    if (first == *last) {
+        *last = NULL;
+    } else {
+        WEFT_PUBLISH((*last)->transit, first->transit);
+    }
+    return first;
+}
+
+void weft_remote_post(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+{
+    if (vcpu == weft_port_vcpu()) {
+        weft_transit_append(&vcpu->cancelled, fiber);
+    } else {
+        weft_transit_append(&vcpu->standby, fiber);
+        weft_vcpu_notify(vcpu, WEFT_ATTENTION_POSTED);
+    }
+}
+
+static void admit(struct weft_vcpu *vcpu, struct weft_fiber *last)
+{
+    while (last != NULL) {
+        struct weft_fiber *fiber = transit_take(&last);
+        if (fiber->stale_in != NULL) {
+            weft_waitq_withdraw(fiber->stale_in, &fiber->waiter);
+            fiber->stale_in = NULL;
+        }
+        WEFT_PUBLISH(fiber->transit, NULL);
+        weft_runq_add(vcpu, fiber);
+    }
+}
+
+void weft_remote_flush(struct weft_vcpu *vcpu)
+{
+    if (vcpu == weft_port_vcpu()) {
+        struct weft_fiber *last = vcpu->cancelled;
+        vcpu->cancelled = NULL;
+        admit(vcpu, last);
+    } else {
+        weft_port_kick(vcpu);
+    }
+}
+
+void weft_waitq_post_and_unlock(struct weft_waitq *queue, weft_key_t key)
+{
+    struct weft_fiber *last = queue->outbox;
+    queue->outbox = NULL;
+    weft_port_unlock(key);
+    while (last != NULL) {
+        struct weft_fiber *fiber = transit_take(&last);
+        struct weft_vcpu *vcpu = weft_fiber_vcpu(fiber);
+        key = weft_vcpu_lock(vcpu);
+        weft_remote_post(vcpu, fiber);
+        weft_port_unlock(key);
+        weft_port_kick(vcpu);
+    }
+}
+
+void weft_remote_drain(struct weft_vcpu *vcpu)
+{
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    struct weft_fiber *last = vcpu->standby;
+    vcpu->standby = NULL;
+    weft_port_unlock(key);
+    admit(vcpu, last);
+}
+
+void weft_remote_request_refresh(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+{
+    struct weft_block *block = weft_block_of(fiber);
+    if (block->wants_refresh) {
+        return;
+    }
+    block->wants_refresh = true;
+    block->next_to_refresh = vcpu->to_refresh;
+    WEFT_PUBLISH(vcpu->to_refresh, fiber);
+    weft_vcpu_notify(vcpu, WEFT_ATTENTION_POSTED);
+    weft_port_kick(vcpu);
+}
+
+void weft_remote_withdraw_refresh(struct weft_vcpu *vcpu, const struct weft_fiber *fiber)
+{
+    struct weft_fiber **link = &vcpu->to_refresh;
+    while (*link != fiber) {
+        link = &weft_block_of(*link)->next_to_refresh;
+    }
+    WEFT_PUBLISH(*link, weft_block_of(fiber)->next_to_refresh);
+    weft_block_of(fiber)->wants_refresh = false;
+}
+
+void weft_remote_serve(struct weft_vcpu *vcpu)
+{
+    weft_remote_drain(vcpu);
+    /* Relaxed: the drain has just held the lock under which this was set. */
+    while (WEFT_UNLIKELY(WEFT_LOAD_RELAXED(vcpu->to_refresh) != NULL)) {
+        weft_key_t key = weft_vcpu_lock(vcpu);
+        struct weft_fiber *fiber = vcpu->to_refresh;
+        weft_remote_withdraw_refresh(vcpu, fiber);
+        weft_port_unlock(key);
+        weft_priority_refresh(fiber);
+    }
+}
+
+#endif

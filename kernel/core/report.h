@@ -1,0 +1,28 @@
+/* The text of a panic, for ports. It needs no stdio, so a fault or signal handler may use it. */
+#ifndef WEFT_CORE_REPORT_H
+#define WEFT_CORE_REPORT_H
+
+#include <weft/private/base.h>
+
+#define WEFT_REPORT_NAME_LIMIT 64U
+
+/* Writes "weft: panic in fiber "name": cause" and a newline. A long name is cut short, and control
+ * characters in it become '?'. */
+static inline void weft_report_panic(const char *fiber, const char *cause,
+                                     void (*write)(const char *text))
+{
+    write("weft: panic");
+    if (fiber != NULL) {
+        write(" in fiber \"");
+        for (size_t i = 0; fiber[i] != '\0' && i < WEFT_REPORT_NAME_LIMIT; i++) {
+            bool is_control = (unsigned char)fiber[i] < ' ' || fiber[i] == '\x7f';
+            write(is_control ? "?" : (const char[]){fiber[i], '\0'});
+        }
+        write("\"");
+    }
+    write(": ");
+    write(cause);
+    write("\n");
+}
+
+#endif

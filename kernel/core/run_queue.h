@@ -1,0 +1,95 @@
+/* The run queue: a ring for each priority, and a bit for each ring that is not empty. The running
+ * fiber stays at the head of its ring. The idle context is always ready, below every fiber. */
+#ifndef WEFT_CORE_RUN_QUEUE_H
+#define WEFT_CORE_RUN_QUEUE_H
+
+#include "lock.h"
+
+WEFT_INLINE void weft_ring_init(struct weft_waiter *node)
+{
+    node->next = node;
+    node->prev = node;
+}
+
+WEFT_INLINE void weft_ring_append(struct weft_waiter *head, struct weft_waiter *node)
+{
+    struct weft_waiter *tail = head->prev;
+    node->next = head;
+    node->prev = tail;
+    tail->next = node;
+    head->prev = node;
+}
+
+WEFT_INLINE void weft_ring_unlink(struct weft_waiter *prev, struct weft_waiter *next)
+{
+    prev->next = next;
+    next->prev = prev;
+}
+
+/* For a fiber that is not in the run queue. */
+WEFT_INLINE void weft_runq_set_priority(struct weft_vcpu *vcpu, struct weft_fiber *fiber,
+                                        int priority)
+{
+    fiber->ring = &vcpu->rings[WEFT_SLOT(priority)];
+    WEFT_PUBLISH(fiber->priority_bit, WEFT_PRIORITY_BIT(priority));
+}
+
+WEFT_INLINE int weft_priority_of_bit(uint32_t bit)
+{
+    return WEFT_SLOT(0) - __builtin_clz(bit);
+}
+
+/* These two need weft_runq_lock, or any other lock. */
+WEFT_INLINE void weft_runq_add(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+{
+    struct weft_waiter **ring = fiber->ring;
+    if (*ring != NULL) {
+        weft_ring_append(*ring, &fiber->waiter);
+    } else {
+        *ring = &fiber->waiter;
+        weft_ring_init(&fiber->waiter);
+        vcpu->ready |= fiber->priority_bit;
+    }
+}
+
+WEFT_INLINE void weft_runq_remove(struct weft_vcpu *vcpu, struct weft_fiber *fiber, bool is_running)
+{
+    struct weft_waiter *next = fiber->waiter.next;
+    struct weft_waiter *prev = fiber->waiter.prev;
+    struct weft_waiter **ring = fiber->ring;
+    if (next == &fiber->waiter) {
+        *ring = NULL;
+        vcpu->ready ^= fiber->priority_bit;
+    } else {
+        weft_ring_unlink(prev, next);
+        if (is_running || *ring == &fiber->waiter) {
+            *ring = next;
+        }
+    }
+}
+
+/* The rest need no lock, since an ISR only ever appends. */
+
+/* Sends the head of a ring to its back. */
+WEFT_INLINE void weft_runq_rotate(const struct weft_fiber *head)
+{
+    *head->ring = head->waiter.next;
+}
+
+/* Makes the last of a ring its head. */
+WEFT_INLINE void weft_runq_promote(struct weft_fiber *last)
+{
+    *last->ring = &last->waiter;
+}
+
+WEFT_INLINE struct weft_fiber *weft_runq_first(const struct weft_vcpu *vcpu)
+{
+    return WEFT_CONTAINER(vcpu->rings[__builtin_clz(vcpu->ready)], struct weft_fiber, waiter);
+}
+
+WEFT_INLINE bool weft_runq_is_empty(const struct weft_vcpu *vcpu)
+{
+    return vcpu->ready == WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
+}
+
+#endif

@@ -1,0 +1,67 @@
+/* The sleep queue. Most timeouts are removed long before they are due, so a new one only joins a
+ * list. The idle context sorts that into a heap when it has to know which comes first. Only code on
+ * the vCPU touches either, and never an ISR. */
+#ifndef WEFT_CORE_SLEEP_QUEUE_H
+#define WEFT_CORE_SLEEP_QUEUE_H
+
+#include "vcpu.h"
+
+#define WEFT_ORDER_TIMER 1U
+
+/* Weak: every timeout is a fiber's unless the program uses timers. */
+void weft_timer_expire(struct weft_timeout *timeout) __attribute__((weak));
+
+/* Stores `timeout`, which may be NULL, at `link`. */
+WEFT_INLINE void weft_timeout_attach(struct weft_timeout **link, struct weft_timeout *timeout)
+{
+    *link = timeout;
+    if (timeout != NULL) {
+        timeout->link = link;
+    }
+}
+
+WEFT_INLINE void weft_sleepq_add(struct weft_vcpu *vcpu, struct weft_timeout *timeout,
+                                 uint64_t deadline)
+{
+    struct weft_sleep_queue *queue = &vcpu->sleepers;
+    timeout->deadline = deadline;
+    if (WEFT_UNLIKELY(deadline < queue->armed)) {
+        weft_vcpu_notify(vcpu, WEFT_ATTENTION_REARM);
+    }
+    timeout->children[1] = NULL;
+    weft_timeout_attach(&timeout->children[0], queue->unsorted);
+    timeout->link = &queue->unsorted;
+    queue->unsorted = timeout;
+}
+
+/* Makes one heap of two, either of which may be empty, and stores it at `link`. */
+void weft_timeouts_merge(struct weft_timeout **link, struct weft_timeout *a,
+                         struct weft_timeout *b);
+
+/* For a timeout that is queued, sorted or not. Its vCPU need not be known. */
+WEFT_INLINE void weft_sleepq_remove(struct weft_timeout *timeout)
+{
+    struct weft_timeout **link = timeout->link;
+    struct weft_timeout *first = timeout->children[0];
+    struct weft_timeout *second = timeout->children[1];
+    if (WEFT_LIKELY(second == NULL)) {
+        weft_timeout_attach(link, first);
+    } else {
+        weft_timeouts_merge(link, first, second);
+    }
+    timeout->link = NULL;
+}
+
+/* Sorts the queue, and returns its first deadline or UINT64_MAX. */
+uint64_t weft_sleepq_sort(struct weft_sleep_queue *queue);
+
+WEFT_INLINE bool weft_sleepq_is_empty(const struct weft_vcpu *vcpu)
+{
+    return vcpu->sleepers.unsorted == NULL && vcpu->sleepers.heap == NULL;
+}
+
+/* In the idle context. Ends the waits and fires the timers that are due by `now`, and sets the
+ * alarm. The time stands still meanwhile, so a timer that re-arms itself cannot keep this going. */
+void weft_sleepq_expire(struct weft_vcpu *vcpu, uint64_t now);
+
+#endif

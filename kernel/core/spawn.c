@@ -1,0 +1,136 @@
+/* The start of a fiber. */
+#include "fiber.h"
+
+#include <string.h>
+
+WEFT_INLINE int find_stack(const weft_options_t *options, struct weft_fiber **out)
+{
+    char *memory = options->stack;
+    weft_stack_pool_t *pool = options->pool;
+    if (memory == NULL) {
+        pool = pool != NULL ? pool : weft_port_default_pool();
+        struct weft_fiber *taken = NULL;
+        int error = pool != NULL && pool->take_ != NULL
+                        ? pool->take_(pool, options->stack_size, &taken)
+                        : -ENOMEM;
+        *out = taken;
+        return error;
+    }
+    if (WEFT_UNLIKELY(pool != NULL || options->stack_size < WEFT_PORT_STACK_MINIMUM)) {
+        return -EINVAL;
+    }
+    struct weft_fiber *fiber = weft_fiber_place(memory + options->stack_size);
+    if (weft_port_stack_in_use(fiber)) {
+        return -EBUSY;
+    }
+    fiber->pool = NULL;
+    *out = fiber;
+    return weft_port_stack_guard(fiber, memory);
+}
+
+WEFT_INLINE void give_back_stack(struct weft_fiber *fiber)
+{
+    if (fiber->pool != NULL) {
+        fiber->pool->put_(fiber->pool, fiber);
+    } else {
+        weft_port_stack_unguard(fiber);
+    }
+}
+
+WEFT_INLINE void init(struct weft_vcpu *vcpu, struct weft_fiber *fiber,
+                      const weft_options_t *options)
+{
+    int8_t priority = options->priority;
+    bool joinable = options->joinable;
+    fiber->name = options->name;
+    fiber->wait = NULL;
+    fiber->result = 0;
+    fiber->pending = 0;
+    fiber->status = joinable ? WEFT_STATUS_JOINABLE : 0U;
+    fiber->traits = 0;
+    fiber->refusals = 0;
+    fiber->base_priority = priority;
+    fiber->held = NULL;
+    fiber->joiner = NULL;
+    fiber->timeout.link = NULL;
+    fiber->timeout.order = 0;
+    weft_runq_set_priority(vcpu, fiber, priority);
+    weft_remote_init(vcpu, fiber);
+    WEFT_PUBLISH(fiber->waiter.fiber, fiber);
+}
+
+WEFT_INLINE int create(struct weft_fiber **out, weft_entry_t entry, void *arg,
+                       const weft_options_t *options, size_t extension)
+{
+    static const weft_options_t defaults;
+    struct weft_vcpu *vcpu = weft_vcpu_here();
+    if (WEFT_UNLIKELY(vcpu == NULL)) {
+        return -EPERM;
+    }
+    options = options != NULL ? options : &defaults;
+    if (WEFT_UNLIKELY(entry == NULL ||
+                      (unsigned)(WEFT_PRIORITY_MAX - options->priority) >= WEFT_PRIORITIES)) {
+        return -EINVAL;
+    }
+    struct weft_fiber *fiber = NULL;
+    int error = find_stack(options, &fiber);
+    if (WEFT_UNLIKELY(error != 0)) {
+        return error;
+    }
+    char *top = weft_fiber_extension(fiber, WEFT_ROUND_UP(extension, WEFT_PORT_FRAME_ALIGN));
+    size_t copied = options->arg_size;
+    if (WEFT_UNLIKELY(copied != 0)) {
+        ptrdiff_t room = top - fiber->stack_base - WEFT_PORT_STACK_RESERVE;
+        if (arg == NULL || room < 0 || copied > (size_t)room) {
+            give_back_stack(fiber);
+            return -EINVAL;
+        }
+        top -= WEFT_ROUND_UP(copied, WEFT_PORT_FRAME_ALIGN);
+        arg = memcpy(top, arg, copied);
+    }
+    weft_observe_stack(fiber, top);
+    weft_port_context_init(fiber, top, entry, arg);
+    init(vcpu, fiber, options);
+    *out = fiber;
+    return 0;
+}
+
+/* Makes the fiber known and ready. `out` may be NULL. */
+WEFT_INLINE void start(struct weft_fiber *fiber, weft_fiber_t *out)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    uintptr_t id = weft_port_new_id(vcpu);
+    WEFT_PUBLISH(fiber->id, id);
+    if (out != NULL) {
+        *out = (weft_fiber_t){fiber, id};
+    }
+    vcpu->live++;
+    weft_fiber_enter(vcpu, fiber);
+    weft_observe_wake(fiber, 0, WEFT_WOKEN_BY_SPAWN);
+    weft_fiber_make_ready(fiber);
+    weft_port_unlock(key);
+}
+
+int weft_spawn(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_options_t *options)
+{
+    struct weft_fiber *fiber = NULL;
+    int error = create(&fiber, entry, arg, options, 0);
+    if (WEFT_LIKELY(error == 0)) {
+        start(fiber, out);
+    }
+    return error;
+}
+
+int weft_fiber_create(struct weft_fiber **out, weft_entry_t entry, void *arg,
+                      const weft_options_t *options, size_t size)
+{
+    return create(out, entry, arg, options, size);
+}
+
+void weft_fiber_start(struct weft_fiber *fiber, weft_exit_hook_t hook, weft_fiber_t *out)
+{
+    *(weft_exit_hook_t *)weft_fiber_extension(fiber, sizeof hook) = hook;
+    fiber->traits |= WEFT_TRAIT_EXTENDED;
+    start(fiber, out);
+}

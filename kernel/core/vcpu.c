@@ -1,0 +1,117 @@
+/* weft_run, and the idle context that its caller becomes. */
+#include "remote.h"
+#include "sleep_queue.h"
+
+void weft_vcpu_defer(weft_deferred_t work)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    vcpu->deferred = work;
+    vcpu->deferred_for = vcpu->head.current;
+    weft_switch(vcpu->head.current, vcpu->head.idle, vcpu);
+}
+
+static uint32_t take_attention(struct weft_vcpu *vcpu)
+{
+#if WEFT_PORT_HAS_THREADS
+    return __atomic_exchange_n(&vcpu->attention, 0, __ATOMIC_ACQUIRE);
+#else
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    uint32_t reasons = vcpu->attention;
+    vcpu->attention = 0;
+    weft_port_unlock(key);
+    return reasons;
+#endif
+}
+
+void weft_vcpu_serve(struct weft_vcpu *vcpu)
+{
+    /* Only the port knows whether a new deadline is due, and then rings the alarm at once. */
+    if ((weft_vcpu_attention(vcpu) & WEFT_ATTENTION_REARM) != 0) {
+        weft_sleepq_expire(vcpu, 0);
+    }
+    /* Cleared before the work, so that whatever happens from here on sets it again. */
+    uint32_t reasons = take_attention(vcpu);
+    weft_remote_serve(vcpu);
+    if ((reasons & WEFT_ATTENTION_ALARM) != 0) {
+        weft_sleepq_expire(vcpu, weft_port_now());
+#if WEFT_PORT_MANY_VCPUS
+        weft_port_tick(vcpu);
+#endif
+    }
+}
+
+/* With nothing left, stops taking fibers in the same step, so none can arrive unserved. */
+static bool try_to_end(struct weft_vcpu *vcpu)
+{
+    weft_key_t key = weft_vcpu_lock_threads(vcpu);
+    bool ended = vcpu->live == 0 && vcpu->sleepers.heap == NULL;
+    if (ended) {
+        vcpu->id = 0;
+    }
+    weft_vcpu_unlock_threads(key);
+    return ended;
+}
+
+static int idle_loop(struct weft_vcpu *vcpu, struct weft_fiber *idle)
+{
+    for (;;) {
+        struct weft_fiber *next = NULL;
+        if (vcpu->deferred != NULL) {
+            next = vcpu->deferred(vcpu->deferred_for, vcpu);
+            vcpu->deferred = NULL;
+        }
+        if (next == NULL) {
+            if (weft_vcpu_attention(vcpu) != 0) {
+                weft_vcpu_serve(vcpu);
+            }
+            next = weft_runq_first(vcpu);
+        }
+        if (next != idle) {
+            weft_observe_switch(vcpu, next);
+            weft_port_leave_idle(idle, next, vcpu);
+            continue;
+        }
+        uint64_t deadline = weft_sleepq_sort(&vcpu->sleepers);
+        if (try_to_end(vcpu)) {
+            return 0;
+        }
+        int error = weft_port_idle(vcpu, deadline);
+        if (error != 0) {
+            return error;
+        }
+    }
+}
+
+int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
+{
+    if (weft_vcpu_here() != NULL) {
+        return -EBUSY;
+    }
+    if (weft_port_in_isr() || weft_port_is_masked()) {
+        return -EPERM;
+    }
+    struct weft_block block;
+    struct weft_fiber *idle = &block.fiber;
+    int result = weft_port_vcpu_open(idle);
+    if (result != 0) {
+        return result;
+    }
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    vcpu->rings[WEFT_SLOT(WEFT_PRIORITY_IDLE)] = &idle->waiter;
+    vcpu->ready = WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
+    vcpu->sleepers.armed = UINT64_MAX;
+    weft_key_t key = weft_vcpu_lock_threads(vcpu);
+    vcpu->head.idle = idle;
+    WEFT_PUBLISH(vcpu->head.current, idle);
+    vcpu->id = weft_port_new_id(vcpu);
+    weft_remote_open(vcpu);
+    weft_vcpu_unlock_threads(key);
+
+    result = weft_spawn(NULL, first, arg, options);
+    int ending = idle_loop(vcpu, idle);
+
+    WEFT_PUBLISH(vcpu->head.current, NULL);
+    vcpu->head.idle = NULL;
+    weft_port_vcpu_close(vcpu);
+    return result != 0 ? result : ending;
+}

@@ -1,0 +1,100 @@
+/* A vCPU at work: switching, asking for its attention, and deferring work to its idle context. */
+#ifndef WEFT_CORE_VCPU_H
+#define WEFT_CORE_VCPU_H
+
+#include "observe.h"
+#include "run_queue.h"
+
+/* The caller's vCPU, or NULL for a plain thread or an ISR. */
+WEFT_INLINE struct weft_vcpu *weft_vcpu_here(void)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    return vcpu->head.idle != NULL && !weft_port_in_isr() ? vcpu : NULL;
+}
+
+/* The calling fiber, or NULL. */
+WEFT_INLINE struct weft_fiber *weft_fiber_here(void)
+{
+    return weft_in_fiber() ? weft_current() : NULL;
+}
+
+WEFT_INLINE bool weft_can_switch(void)
+{
+    return weft_in_fiber() && WEFT_LIKELY(!weft_port_is_masked());
+}
+
+/* Anywhere. Its fibers that have not ended, and those on their way to it. */
+WEFT_INLINE size_t weft_vcpu_fiber_count(struct weft_vcpu *vcpu)
+{
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    size_t count = vcpu->live;
+    weft_port_unlock(key);
+    return count;
+}
+
+/* Anywhere. Sends the vCPU's next switch through its idle context. */
+WEFT_INLINE void weft_vcpu_notify(struct weft_vcpu *vcpu, uint32_t reason)
+{
+#if WEFT_PORT_HAS_THREADS
+    __atomic_fetch_or(&vcpu->attention, reason, __ATOMIC_RELEASE);
+#else
+    weft_key_t key = weft_port_lock(NULL);
+    vcpu->attention |= reason;
+    weft_port_unlock(key);
+#endif
+}
+
+/* Anywhere. Makes the vCPU read the clock at its next switch. */
+WEFT_INLINE void weft_vcpu_alarm(struct weft_vcpu *vcpu)
+{
+    weft_vcpu_notify(vcpu, WEFT_ATTENTION_ALARM);
+}
+
+/* For a port that has dropped the alarm of an empty sleep queue. */
+WEFT_INLINE void weft_vcpu_forget_alarm(struct weft_vcpu *vcpu)
+{
+    vcpu->sleepers.armed = UINT64_MAX;
+}
+
+/* Relaxed: what is missed is seen at the next switch, and falling asleep takes the vCPU's lock. */
+WEFT_INLINE uint32_t weft_vcpu_attention(const struct weft_vcpu *vcpu)
+{
+    return WEFT_LOAD_RELAXED(vcpu->attention);
+}
+
+/* Whether the caller has kept its vCPU through an alarm. */
+WEFT_INLINE bool weft_vcpu_alarm_is_pending(void)
+{
+    return (weft_vcpu_attention(weft_port_vcpu()) & WEFT_ATTENTION_ALARM) != 0;
+}
+
+/* Whether its idle context must not sleep. */
+WEFT_INLINE bool weft_vcpu_has_work(const struct weft_vcpu *vcpu)
+{
+    return weft_vcpu_attention(vcpu) != 0 || !weft_runq_is_empty(vcpu);
+}
+
+/* With no lock held. Returns the result field of `from` when it is resumed, perhaps elsewhere. */
+WEFT_INLINE int weft_switch(struct weft_fiber *from, struct weft_fiber *to, struct weft_vcpu *vcpu)
+{
+    weft_observe_switch(vcpu, to);
+    return weft_port_switch(from, to, vcpu);
+}
+
+/* Runs the next context in place of `self`. */
+WEFT_INLINE int weft_reschedule(struct weft_fiber *self, struct weft_vcpu *vcpu)
+{
+    bool is_wanted = WEFT_UNLIKELY(weft_vcpu_attention(vcpu) != 0);
+    return weft_switch(self, is_wanted ? vcpu->head.idle : weft_runq_first(vcpu), vcpu);
+}
+
+/* Switches from the running fiber to the idle context, which calls `work` first. */
+void weft_vcpu_defer(weft_deferred_t work);
+
+/* In the idle context. Answers every call for attention. */
+void weft_vcpu_serve(struct weft_vcpu *vcpu);
+
+/* Panics in the name of `fiber`, which may be NULL or the idle context. */
+WEFT_NORETURN void weft_panic_in(const struct weft_fiber *fiber, const char *cause);
+
+#endif

@@ -1,0 +1,74 @@
+/* The waiter's side of the blocking primitive. */
+#include "wait.h"
+
+#include "sleep_queue.h"
+
+/* Releases the lock, or returns false with nothing done if the caller must not block. */
+WEFT_INLINE bool enqueue(struct weft_waitq *queue, weft_key_t key, struct weft_fiber *self,
+                         struct weft_vcpu *vcpu)
+{
+    if (WEFT_CHECKS && WEFT_UNLIKELY(weft_port_was_masked(key))) {
+        return false;
+    }
+    weft_key_t inner = weft_vcpu_lock_threads(vcpu);
+    if (WEFT_UNLIKELY(self->pending != 0) && self->result != WEFT_UNINTERRUPTIBLE) {
+        weft_vcpu_unlock_threads(inner);
+        return false;
+    }
+    self->wait = queue;
+    weft_vcpu_unlock_threads(inner);
+    weft_wait_link(queue, self, vcpu);
+    weft_port_unlock(key);
+    return true;
+}
+
+static WEFT_NOINLINE int refuse(const struct weft_waitq *queue, weft_key_t key)
+{
+    (void)queue;
+    weft_port_unlock(key);
+    if (WEFT_CHECKS && weft_port_was_masked(key)) {
+        return weft_current()->result = -EPERM;
+    }
+    return weft_interrupt_deliver();
+}
+
+int weft_wait(struct weft_waitq *queue, weft_key_t key)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    struct weft_fiber *self = vcpu->head.current;
+    return enqueue(queue, key, self, vcpu) ? weft_reschedule(self, vcpu) : refuse(queue, key);
+}
+
+/* The fiber removes its own timeout, so no waker needs the sleep queue. */
+WEFT_INLINE int end_timeout(struct weft_fiber *self, int result)
+{
+    if (WEFT_LIKELY(self->timeout.link != NULL)) {
+        weft_sleepq_remove(&self->timeout);
+        return result;
+    }
+    return result == WEFT_EXPIRED ? -ETIMEDOUT : result;
+}
+
+int weft_wait_timed(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    struct weft_fiber *self = vcpu->head.current;
+    weft_sleepq_add(vcpu, &self->timeout, deadline);
+    return end_timeout(self, weft_wait(queue, key));
+}
+
+int weft_wait_begin(struct weft_waitq *queue, weft_key_t key)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    return enqueue(queue, key, vcpu->head.current, vcpu) ? 0 : refuse(queue, key);
+}
+
+int weft_wait_finish(uint64_t deadline)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    struct weft_fiber *self = vcpu->head.current;
+    if (deadline != UINT64_MAX) {
+        weft_sleepq_add(vcpu, &self->timeout, deadline);
+    }
+    return end_timeout(self, weft_reschedule(self, vcpu));
+}

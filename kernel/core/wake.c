@@ -1,0 +1,104 @@
+/* The waker's side of the blocking primitive. */
+#include "wait.h"
+
+void weft_fiber_make_ready(struct weft_fiber *fiber)
+{
+    weft_runq_add(weft_port_vcpu(), fiber);
+}
+
+/* For a waiter that has just left its queue. Its wait may be over if it is a case of select, or if
+ * another thread has cancelled it. */
+WEFT_INLINE bool wake(struct weft_waitq *queue, struct weft_waiter *waiter, int result)
+{
+    struct weft_fiber *fiber = waiter->fiber;
+    weft_key_t key;
+    struct weft_vcpu *vcpu = weft_fiber_lock_threads(fiber, &key);
+    if (WEFT_UNLIKELY(fiber->wait == NULL)) {
+        weft_vcpu_unlock_threads(key);
+        waiter->priority_bit = 0;
+        return false;
+    }
+    weft_observe_wake(fiber, result, WEFT_WOKEN_BY_OBJECT);
+    fiber->result = result;
+    fiber->wait = NULL;
+#if WEFT_PORT_MANY_VCPUS
+    if (WEFT_UNLIKELY(vcpu != weft_port_vcpu())) {
+        weft_transit_append(&queue->outbox, fiber);
+        weft_vcpu_unlock_threads(key);
+        return true;
+    }
+#endif
+    (void)queue;
+    weft_vcpu_unlock_threads(key);
+    weft_runq_add(vcpu, fiber);
+    return true;
+}
+
+bool weft_waitq_wake_first(struct weft_waitq *queue, int result)
+{
+    struct weft_waiter *waiter = queue->first;
+    weft_waitq_unlink(&queue->first, waiter);
+    return wake(queue, waiter, result);
+}
+
+bool weft_waitq_wake(struct weft_waitq *queue, struct weft_waiter *waiter, int result)
+{
+    weft_waitq_remove(queue, waiter);
+    return wake(queue, waiter, result);
+}
+
+struct weft_waiter *weft_waitq_wake_one(struct weft_waitq *queue, weft_key_t key, int result)
+{
+    struct weft_waiter *waiter;
+    while ((waiter = queue->first) != NULL && !weft_waitq_wake_first(queue, result)) {
+        weft_port_pause(key);
+    }
+    return waiter;
+}
+
+void weft_waitq_wake_all(struct weft_waitq *queue, weft_key_t key, int result)
+{
+    while (queue->first != NULL) {
+        weft_waitq_wake_first(queue, result);
+        weft_port_pause(key);
+    }
+    weft_waitq_unlock(queue, key);
+}
+
+void weft_waitq_withdraw(struct weft_waitq *queue, struct weft_waiter *waiter)
+{
+    weft_key_t key = weft_port_lock(&queue->lock);
+    if (waiter->prev != NULL) {
+        weft_waitq_remove(queue, waiter);
+        waiter->priority_bit = 0;
+    }
+    weft_port_unlock(key);
+}
+
+void weft_wait_cancel_locked(struct weft_fiber *fiber, int result, enum weft_wake_cause cause)
+{
+    struct weft_waitq *queue = fiber->wait;
+    weft_observe_wake(fiber, result, cause);
+    fiber->result = result;
+    fiber->wait = NULL;
+#if WEFT_PORT_MANY_VCPUS
+    /* The object's lock cannot be taken inside the vCPU's, so the unlinking comes later. */
+    fiber->stale_in = queue;
+    weft_remote_post(weft_fiber_vcpu(fiber), fiber);
+#else
+    weft_waitq_remove(queue, &fiber->waiter);
+    queue->disturbed = true;
+    weft_fiber_make_ready(fiber);
+#endif
+}
+
+void weft_wait_cancel(struct weft_fiber *fiber, int result)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    if (fiber->wait != NULL) {
+        weft_wait_cancel_locked(fiber, result, WEFT_WOKEN_BY_OBJECT);
+    }
+    weft_port_unlock(key);
+    weft_remote_flush(vcpu);
+}

@@ -1,0 +1,47 @@
+#include "abandon.h"
+
+#include "../core/sleep_queue.h"
+#include "../sync/select.h"
+
+#include <weft/mutex.h>
+#include <weft/timer.h>
+
+#if WEFT_REGISTRY && !WEFT_PORT_MANY_VCPUS
+
+/* Leaves no object pointing to the fiber or into its stack. */
+static void detach_from_objects(struct weft_fiber *fiber)
+{
+    struct weft_waitq *queue = fiber->wait;
+    if (queue->kind == WEFT_WAIT_SELECT) {
+        weft_select_withdraw(WEFT_CONTAINER(queue, struct weft_selection, queue));
+    }
+    weft_wait_cancel(fiber, -EDEADLK);
+    fiber->joiner = NULL;
+    fiber->status |= WEFT_STATUS_JOINABLE;
+    for (weft_mutex_t *mutex = fiber->held; mutex != NULL; mutex = mutex->next_held_) {
+        mutex->owner_ = NULL;
+        mutex->extra_ = 0;
+    }
+}
+
+void weft_vcpu_abandon(struct weft_vcpu *vcpu, void (*discard)(struct weft_fiber *fiber))
+{
+    vcpu->id = 0;
+    for (struct weft_block *block = vcpu->blocks; block != NULL; block = block->next) {
+        if (block->fiber.waiter.fiber != NULL) {
+            detach_from_objects(&block->fiber);
+        }
+    }
+    /* No wait has a deadline by now, so these are timers. */
+    for (weft_sleepq_sort(&vcpu->sleepers); vcpu->sleepers.heap != NULL;) {
+        weft_timer_cancel(WEFT_CONTAINER(vcpu->sleepers.heap, weft_timer_t, timeout_));
+    }
+    while (!weft_runq_is_empty(vcpu)) {
+        struct weft_fiber *fiber = weft_runq_first(vcpu);
+        discard(fiber);
+        weft_fiber_end(fiber);
+    }
+    vcpu->blocks = NULL; /* bookmarks */
+}
+
+#endif

@@ -1,0 +1,137 @@
+#include "select.h"
+
+#include <string.h>
+
+static bool is_closed(const weft_chan_t *chan)
+{
+    return chan->open_size_ == 0;
+}
+
+static bool has_room(const weft_chan_t *chan)
+{
+    return chan->used_ != chan->size_ && !is_closed(chan);
+}
+
+/* Gives the room in the buffer to waiting senders, and releases the lock. An ISR that comes during
+ * a pause sees that they wait and leaves the room alone, or makes more and carries on. */
+static void refill(weft_chan_t *chan, weft_key_t key)
+{
+    while (chan->queue_.first != NULL && has_room(chan)) {
+        weft_port_pause(key);
+        const struct weft_waiter *sender = chan->queue_.first;
+        if (sender != NULL && has_room(chan) && weft_waitq_wake_first(&chan->queue_, 0)) {
+            memcpy(weft_chan_advance_(chan, true, chan->item_size_), sender->data,
+                   chan->item_size_);
+        }
+    }
+    weft_waitq_unlock(&chan->queue_, key);
+}
+
+WEFT_INLINE int transfer(weft_chan_t *chan, weft_key_t key, void *item, bool sending)
+{
+    uint8_t kind = sending ? WEFT_WAIT_SEND : WEFT_WAIT_RECV;
+    for (;; weft_port_pause(key)) {
+        const struct weft_waiter *first = chan->queue_.first;
+        void *other;
+        if (sending ? first == NULL && has_room(chan) : chan->used_ != 0) {
+            other = weft_chan_advance_(chan, sending, chan->item_size_);
+        } else if (WEFT_UNLIKELY(is_closed(chan))) {
+            weft_port_unlock(key);
+            return -EPIPE;
+        } else if (first == NULL || chan->queue_.kind == kind) {
+            chan->queue_.kind = kind;
+            return WEFT_CHAN_MUST_WAIT_;
+        } else if (WEFT_LIKELY(weft_waitq_wake_first(&chan->queue_, 0))) {
+            other = first->data;
+        } else {
+            continue;
+        }
+        memcpy(sending ? other : item, sending ? item : other, chan->item_size_);
+        if (sending) {
+            weft_waitq_unlock(&chan->queue_, key);
+        } else {
+            refill(chan, key);
+        }
+        return 0;
+    }
+}
+
+int weft_chan_offer_(weft_chan_t *chan, weft_key_t key, const void *item)
+{
+    return transfer(chan, key, (void *)item, true);
+}
+
+int weft_chan_accept_(weft_chan_t *chan, weft_key_t key, void *item)
+{
+    return transfer(chan, key, item, false);
+}
+
+int weft_chan_init(weft_chan_t *chan, void *buffer, size_t item_size, size_t capacity)
+{
+    size_t size;
+    if (chan == NULL || item_size == 0 || (buffer == NULL && capacity != 0) ||
+        __builtin_mul_overflow(item_size, capacity, &size)) {
+        return -EINVAL;
+    }
+    *chan = (weft_chan_t)WEFT_CHAN_INIT(buffer, item_size, capacity);
+    return 0;
+}
+
+void weft_chan_close(weft_chan_t *chan)
+{
+    weft_key_t key = weft_port_lock(&chan->queue_.lock);
+    chan->open_size_ = 0;
+    weft_waitq_wake_all(&chan->queue_, key, -EPIPE);
+}
+
+size_t weft_chan_count(weft_chan_t *chan)
+{
+    weft_key_t key = weft_port_lock(&chan->queue_.lock);
+    size_t used = chan->used_;
+    weft_port_unlock(key);
+    return used != 0 ? used / chan->item_size_ : 0;
+}
+
+static weft_chan_t *chan_of(const weft_case_t *choice)
+{
+    return WEFT_CONTAINER(choice->queue_, weft_chan_t, queue_);
+}
+
+static int probe(const weft_case_t *choice)
+{
+    const weft_chan_t *chan = chan_of(choice);
+    bool sending = choice->type_->kind == WEFT_WAIT_SEND;
+    if (chan->queue_.first != NULL && chan->queue_.kind != choice->type_->kind) {
+        bool meets_itself = chan->size_ == 0 && chan->queue_.first->fiber == choice->waiter_.fiber;
+        return meets_itself ? -EINVAL : 1;
+    }
+    return is_closed(chan) || (sending ? has_room(chan) : chan->used_ != 0);
+}
+
+static int try_send(weft_case_t *choice)
+{
+    return weft_chan_send(chan_of(choice), choice->item_, WEFT_NO_WAIT);
+}
+
+static int try_recv(weft_case_t *choice)
+{
+    return weft_chan_recv(chan_of(choice), choice->item_, WEFT_NO_WAIT);
+}
+
+static weft_case_t make_case(const struct weft_case_type *type, weft_chan_t *chan, void *item)
+{
+    bool valid = chan != NULL && item != NULL;
+    return (weft_case_t){.type_ = type, .queue_ = valid ? &chan->queue_ : NULL, .item_ = item};
+}
+
+weft_case_t weft_case_send(weft_chan_t *chan, const void *item)
+{
+    static const struct weft_case_type type = {try_send, probe, WEFT_WAIT_SEND, false};
+    return make_case(&type, chan, (void *)item);
+}
+
+weft_case_t weft_case_recv(weft_chan_t *chan, void *item)
+{
+    static const struct weft_case_type type = {try_recv, probe, WEFT_WAIT_RECV, false};
+    return make_case(&type, chan, item);
+}

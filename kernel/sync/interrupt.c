@@ -1,0 +1,196 @@
+/* Interrupts and shutdown. */
+#include "interrupt.h"
+
+#include "../core/sleep_queue.h"
+
+#include <limits.h>
+
+/* A fiber that is shut down gets this many refusals at once before it has to make way. */
+#define REFUSALS_PER_TURN 16U
+#define NAP_US 100U
+
+/* Under the vCPU's lock. Shutdown may be off again by the time that anyone asks. */
+static void note_cause(struct weft_fiber *fiber, bool shutdown)
+{
+    unsigned others = fiber->status & ~WEFT_STATUS_BY_SHUTDOWN;
+    fiber->status = (uint8_t)(others | (shutdown ? WEFT_STATUS_BY_SHUTDOWN : 0U));
+}
+
+/* Under the vCPU's lock. A code of 0 is shutdown. Returns whether it has ended a wait. */
+static bool raise_in(struct weft_fiber *fiber, int code)
+{
+    if (code == 0) {
+        fiber->pending |= WEFT_PENDING_SHUTDOWN;
+    }
+    if (fiber->wait == NULL || fiber->result == WEFT_UNINTERRUPTIBLE) {
+        if ((fiber->pending & INT_MAX) == 0) {
+            fiber->pending |= (uint32_t)code;
+        }
+        return false;
+    }
+    note_cause(fiber, code == 0);
+    weft_wait_cancel_locked(fiber, code != 0 ? -code : -ECANCELED,
+                            code != 0 ? WEFT_WOKEN_BY_INTERRUPT : WEFT_WOKEN_BY_OBJECT);
+    return true;
+}
+
+/* A negative code turns shutdown off. */
+static int raise_by_handle(weft_fiber_t handle, int code)
+{
+    struct weft_fiber *fiber = handle.private_;
+    weft_key_t key;
+    struct weft_vcpu *vcpu = weft_handle_lock(handle, &key);
+    if (vcpu == NULL) {
+        return -ESRCH;
+    }
+    if (code < 0) {
+        fiber->pending &= ~WEFT_PENDING_SHUTDOWN;
+    }
+    bool woken = code >= 0 && raise_in(fiber, code);
+    weft_port_unlock(key);
+    if (woken) {
+        weft_remote_flush(vcpu);
+    }
+    return 0;
+}
+
+int weft_interrupt(weft_fiber_t fiber, int code)
+{
+    return code > 0 ? raise_by_handle(fiber, code) : -EINVAL;
+}
+
+int weft_shutdown(weft_fiber_t fiber, bool on)
+{
+    return raise_by_handle(fiber, on ? 0 : -1);
+}
+
+void weft_fiber_shut_down(struct weft_fiber *fiber)
+{
+    weft_key_t key;
+    struct weft_vcpu *vcpu = weft_fiber_lock_threads(fiber, &key);
+    bool woken = raise_in(fiber, 0);
+    weft_vcpu_unlock_threads(key);
+    if (woken && vcpu != weft_port_vcpu()) {
+        weft_remote_flush(vcpu);
+    }
+}
+
+#if WEFT_PORT_MANY_VCPUS
+void weft_vcpu_shut_down(weft_vcpu_t handle)
+{
+    struct weft_vcpu *vcpu = handle.private_;
+    if (vcpu == NULL) {
+        return;
+    }
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    if (vcpu->id == handle.id_) {
+        vcpu->shut_down = true;
+        struct weft_block **link = &vcpu->blocks;
+        while (*link != NULL) {
+            link = &(*link)->next;
+        }
+        while (link != &vcpu->blocks) { /* the oldest first */
+            struct weft_block *block = WEFT_CONTAINER(link, struct weft_block, next);
+            if (block->fiber.waiter.fiber != NULL) {
+                raise_in(&block->fiber, 0);
+            }
+            link = block->link;
+        }
+    }
+    weft_port_unlock(key);
+    weft_remote_flush(vcpu);
+}
+#endif
+
+/* Returns the caller's pending word, and removes the code if `clear`. */
+static uint32_t read_pending(struct weft_fiber *self, bool clear)
+{
+    weft_key_t key = weft_vcpu_lock(weft_port_vcpu());
+    uint32_t pending = self->pending;
+    if (clear) {
+        self->pending = pending & WEFT_PENDING_SHUTDOWN;
+    }
+    weft_port_unlock(key);
+    return pending;
+}
+
+static int poll_code(bool clear)
+{
+    struct weft_fiber *self = weft_fiber_here();
+    return self != NULL ? (int)(read_pending(self, clear) & INT_MAX) : -EPERM;
+}
+
+int weft_interrupt_pending(void)
+{
+    return poll_code(false);
+}
+
+int weft_interrupt_clear(void)
+{
+    return poll_code(true);
+}
+
+bool weft_shutdown_requested(void)
+{
+    struct weft_fiber *self = weft_fiber_here();
+    return self != NULL && (read_pending(self, false) & WEFT_PENDING_SHUTDOWN) != 0;
+}
+
+bool weft_interrupt_is_due(void)
+{
+    return read_pending(weft_current(), false) != 0;
+}
+
+void weft_interrupt_keep(int error)
+{
+    struct weft_fiber *self = weft_current();
+    weft_key_t key = weft_vcpu_lock(weft_port_vcpu());
+    if ((self->status & WEFT_STATUS_BY_SHUTDOWN) == 0) {
+        /* It came before any code that is pending now. */
+        self->pending = (self->pending & WEFT_PENDING_SHUTDOWN) | (uint32_t)-error;
+    }
+    weft_port_unlock(key);
+}
+
+/* A fiber that ignores -ECANCELED never blocks. The nap lets everyone else run; since enough such
+ * fibers could fill each other's naps, each lower priority also gets a turn of its own in rotation.
+ * The idle context does this, because the fiber may be at the deepest point of its stack. */
+static struct weft_fiber *make_way(struct weft_fiber *fiber, struct weft_vcpu *vcpu)
+{
+    if (fiber->timeout.link != NULL) {
+        weft_sleepq_remove(&fiber->timeout);
+    }
+    weft_sleepq_add(vcpu, &fiber->timeout, weft_after(NAP_US).private_);
+    struct weft_waitq *nobody = fiber->waiter.data;
+    weft_waitq_init_own(nobody, WEFT_WAIT_SLEEP);
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    fiber->result = WEFT_UNINTERRUPTIBLE;
+    fiber->wait = nobody;
+    weft_wait_link(nobody, fiber, vcpu);
+    weft_port_unlock(key);
+
+    int lucky = WEFT_PRIORITY_MIN + (int)(fiber->refusals / REFUSALS_PER_TURN % WEFT_PRIORITIES);
+    const struct weft_waiter *head = vcpu->rings[WEFT_SLOT(lucky)];
+    return head != NULL && WEFT_PRIORITY_BIT(lucky) < fiber->priority_bit ? head->fiber : NULL;
+}
+
+int weft_interrupt_deliver(void)
+{
+    /* Shutdown goes first, and the code stays pending. With neither, shutdown was on just now. */
+    struct weft_fiber *self = weft_current();
+    weft_key_t key = weft_vcpu_lock(weft_port_vcpu());
+    uint32_t pending = self->pending;
+    bool shutdown = pending == 0 || (pending & WEFT_PENDING_SHUTDOWN) != 0;
+    self->pending = shutdown ? pending : 0;
+    note_cause(self, shutdown);
+    weft_port_unlock(key);
+    if (!shutdown) {
+        return self->result = -(int)pending;
+    }
+    if (++self->refusals % REFUSALS_PER_TURN == 0) {
+        struct weft_waitq nobody;
+        self->waiter.data = &nobody;
+        weft_vcpu_defer(make_way);
+    }
+    return self->result = -ECANCELED;
+}

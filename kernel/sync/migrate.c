@@ -1,0 +1,112 @@
+/* Moving a fiber to another vCPU. Its owner hands it over, so it never runs on two. */
+#include "migrate.h"
+
+#include "../core/sleep_queue.h"
+
+#define MOST_EXAMINED 256U
+
+/* Counts the fiber as live at its destination, which therefore cannot end before it arrives. */
+static bool reserve(weft_vcpu_t to)
+{
+    struct weft_vcpu *vcpu = to.private_;
+    if (vcpu == NULL) {
+        return false;
+    }
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    bool open = vcpu->id == to.id_;
+    if (open && vcpu != weft_port_vcpu()) {
+        vcpu->live++;
+    }
+    weft_port_unlock(key);
+    return open;
+}
+
+#if WEFT_PORT_MANY_VCPUS
+static void hand_over(struct weft_fiber *fiber, struct weft_vcpu *from, struct weft_vcpu *to)
+{
+    weft_runq_remove(from, fiber, false);
+    if (fiber->timeout.link != NULL) {
+        weft_sleepq_remove(&fiber->timeout); /* of a wait that has ended, but not yet returned */
+    }
+
+    weft_key_t key = weft_vcpu_lock(from);
+    bool wants_refresh = weft_block_of(fiber)->wants_refresh;
+    from->live--;
+    weft_fiber_leave(from, fiber);
+    weft_runq_set_priority(to, fiber, weft_priority_of_bit(fiber->priority_bit));
+    WEFT_PUBLISH(fiber->transit, fiber);
+    WEFT_PUBLISH(fiber->vcpu, to);
+    weft_port_unlock(key);
+
+    key = weft_vcpu_lock(to);
+    weft_fiber_enter(to, fiber);
+    if (wants_refresh) {
+        weft_remote_request_refresh(to, fiber);
+    }
+    weft_remote_post(to, fiber);
+    weft_port_unlock(key);
+    weft_remote_flush(to);
+}
+
+static struct weft_fiber *hand_over_caller(struct weft_fiber *fiber, struct weft_vcpu *vcpu)
+{
+    hand_over(fiber, vcpu, fiber->waiter.data);
+    return NULL;
+}
+
+size_t weft_migrate_find_surplus(struct weft_fiber **found, size_t most)
+{
+    const struct weft_vcpu *vcpu = weft_port_vcpu();
+    size_t ready = 0;
+    size_t count = 0;
+    for (int priority = WEFT_PRIORITY_MIN; priority <= WEFT_PRIORITY_MAX; priority++) {
+        const struct weft_waiter *head = vcpu->rings[WEFT_SLOT(priority)];
+        const struct weft_waiter *node = head;
+        for (unsigned left = head != NULL ? MOST_EXAMINED : 0; left != 0; left--) {
+            node = node->prev;
+            ready += node->fiber != vcpu->head.current;
+            if ((node->fiber->traits & WEFT_TRAIT_STEALABLE) != 0 && count < most) {
+                found[count++] = node->fiber;
+            }
+            if (node == head) {
+                break;
+            }
+        }
+    }
+    return count < ready / 2 ? count : ready / 2;
+}
+#endif
+
+int weft_migrate_queued(struct weft_fiber *fiber, weft_vcpu_t to)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    if ((vcpu->deferred != NULL && vcpu->deferred_for == fiber) ||
+        (fiber->traits & WEFT_TRAIT_PINNED) != 0) {
+        return -EBUSY;
+    }
+    if (!reserve(to)) {
+        return -ESRCH;
+    }
+#if WEFT_PORT_MANY_VCPUS
+    if (to.private_ != vcpu && fiber == vcpu->head.current) {
+        fiber->waiter.data = to.private_;
+        weft_vcpu_defer(hand_over_caller);
+    } else if (to.private_ != vcpu) {
+        hand_over(fiber, vcpu, to.private_);
+    }
+#endif
+    return 0;
+}
+
+int weft_migrate(weft_fiber_t fiber, weft_vcpu_t to)
+{
+    struct weft_vcpu *vcpu = weft_vcpu_here();
+    if (vcpu == NULL) {
+        return -EPERM;
+    }
+    if (weft_vcpu_attention(vcpu) != 0) {
+        weft_remote_drain(vcpu);
+    }
+    int error = weft_fiber_check_ready(vcpu, fiber);
+    return error != 0 ? error : weft_migrate_queued(fiber.private_, to);
+}

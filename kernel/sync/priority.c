@@ -1,0 +1,102 @@
+#include "priority.h"
+
+#include "select.h"
+
+/* The bits of the first waiter of each mutex that the fiber holds. */
+static uint32_t inherited_bits(const struct weft_fiber *fiber)
+{
+    uint32_t bits = 0;
+    for (weft_mutex_t *mutex = WEFT_PEEK(fiber->held); mutex != NULL; mutex = mutex->next_held_) {
+        weft_key_t key = weft_port_lock(&mutex->queue_.lock);
+        const struct weft_waiter *first = mutex->queue_.first;
+        bits |= first != NULL ? first->priority_bit : 0;
+        weft_port_unlock(key);
+    }
+    return bits;
+}
+
+/* Returns the owner to refresh next, if the fiber waits for a mutex. The object that it waits for
+ * exists, because it cannot return from its wait while the caller has the vCPU. */
+static struct weft_fiber *refresh_one(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+{
+    uint32_t bits = inherited_bits(fiber);
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    int priority = weft_priority_of_bit(bits | WEFT_PRIORITY_BIT(fiber->base_priority));
+    struct weft_waitq *queue = fiber->wait;
+    if (WEFT_PRIORITY_BIT(priority) == fiber->priority_bit) {
+        queue = NULL;
+    } else if (queue != NULL || weft_fiber_in_transit(fiber)) {
+        weft_runq_set_priority(vcpu, fiber, priority);
+    } else {
+        weft_runq_remove(vcpu, fiber, false);
+        weft_runq_set_priority(vcpu, fiber, priority);
+        weft_runq_add(vcpu, fiber);
+        if (fiber == vcpu->head.current) {
+            weft_runq_promote(fiber);
+        }
+    }
+    if (queue == NULL) {
+        weft_port_unlock(key);
+        return NULL;
+    }
+    key = weft_lock_exchange(key, &queue->lock);
+    uint8_t kind = queue->kind;
+    struct weft_fiber *owner = NULL;
+    weft_waitq_requeue(queue, &fiber->waiter);
+    if (kind == WEFT_WAIT_MUTEX) {
+        owner = weft_priority_find_owner(WEFT_CONTAINER(queue, weft_mutex_t, queue_));
+    }
+    weft_port_unlock(key);
+    if (kind == WEFT_WAIT_SELECT) {
+        weft_select_requeue(WEFT_CONTAINER(queue, struct weft_selection, queue));
+    }
+    return owner;
+}
+
+void weft_priority_refresh(struct weft_fiber *fiber)
+{
+    /* It ends even in a cycle, because it stops at the first priority that does not change. */
+    while (fiber != NULL) {
+        fiber = refresh_one(weft_port_vcpu(), fiber);
+    }
+}
+
+int weft_set_priority(weft_fiber_t fiber, int priority)
+{
+    if (weft_vcpu_here() == NULL) {
+        return -EPERM;
+    }
+    if (priority < WEFT_PRIORITY_MIN || priority > WEFT_PRIORITY_MAX) {
+        return -EINVAL;
+    }
+    struct weft_fiber *target = fiber.private_;
+    weft_key_t key;
+    struct weft_vcpu *vcpu = weft_handle_lock(fiber, &key);
+    if (vcpu == NULL) {
+        return -ESRCH;
+    }
+    target->base_priority = (int8_t)priority;
+    if ((target->status & WEFT_STATUS_DONE) != 0) {
+        target = NULL;
+    } else if (vcpu != weft_port_vcpu()) {
+        weft_remote_request_refresh(vcpu, target);
+        target = NULL;
+    }
+    weft_port_unlock(key);
+    weft_priority_refresh(target);
+    return 0;
+}
+
+int weft_get_priority(weft_fiber_t fiber, int *priority)
+{
+    if (priority == NULL) {
+        return -EINVAL;
+    }
+    weft_key_t key;
+    if (weft_handle_lock(fiber, &key) == NULL) {
+        return -ESRCH;
+    }
+    *priority = weft_fiber_priority(fiber.private_);
+    weft_port_unlock(key);
+    return 0;
+}

@@ -1,0 +1,31 @@
+/* Priorities that change: by request, and by inheritance through mutexes. */
+#ifndef WEFT_SYNC_PRIORITY_H
+#define WEFT_SYNC_PRIORITY_H
+
+#include "../core/wait.h"
+
+#include <weft/mutex.h>
+
+/* Recomputes the priority of a fiber of the caller's vCPU, and then of the owners that it waits
+ * for. */
+void weft_priority_refresh(struct weft_fiber *fiber);
+
+/* Under the mutex's lock. Returns the owner if the caller can refresh it; an owner on another vCPU
+ * is asked to refresh itself. */
+WEFT_INLINE struct weft_fiber *weft_priority_find_owner(const weft_mutex_t *mutex)
+{
+    struct weft_fiber *owner = mutex->owner_;
+    if (!WEFT_PORT_MANY_VCPUS || owner == NULL) {
+        return owner;
+    }
+    weft_key_t key;
+    struct weft_vcpu *vcpu = weft_fiber_lock_threads(owner, &key);
+    if (vcpu != weft_port_vcpu()) {
+        weft_remote_request_refresh(vcpu, owner);
+        owner = NULL;
+    }
+    weft_vcpu_unlock_threads(key);
+    return owner;
+}
+
+#endif

@@ -1,0 +1,99 @@
+#include "../core/wait.h"
+
+#include <weft/panic.h>
+#include <weft/rwlock.h>
+
+void weft_rwlock_init(weft_rwlock_t *lock)
+{
+    *lock = (weft_rwlock_t)WEFT_RWLOCK_INIT;
+}
+
+static bool is_free_for(const weft_rwlock_t *lock, bool writing)
+{
+    return lock->writer_ == 0 && (!writing || lock->readers_ == 0);
+}
+
+static void grant(weft_rwlock_t *lock, const struct weft_fiber *fiber, bool writing)
+{
+    if (writing) {
+        lock->writer_ = fiber->id;
+    } else {
+        lock->readers_++;
+    }
+}
+
+/* Lets in waiters from the front for as long as they fit, and releases the queue's lock. */
+static void admit(weft_rwlock_t *lock, weft_key_t key)
+{
+    struct weft_waiter *waiter;
+    while ((waiter = lock->queue_.first) != NULL) {
+        bool writing = *(const bool *)waiter->data;
+        if (!is_free_for(lock, writing)) {
+            break;
+        }
+        if (weft_waitq_wake_first(&lock->queue_, 0)) {
+            grant(lock, waiter->fiber, writing);
+        }
+        weft_port_pause(key);
+    }
+    weft_waitq_unlock(&lock->queue_, key);
+}
+
+static int wait_for(weft_rwlock_t *lock, weft_key_t key, bool writing, weft_deadline_t deadline)
+{
+    lock->queue_.kind = WEFT_WAIT_RWLOCK;
+    int result = weft_wait_until(&lock->queue_, key, deadline, &writing);
+    if (result != 0) {
+        admit(lock, weft_port_lock(&lock->queue_.lock)); /* those whom this waiter held up */
+    }
+    return result;
+}
+
+static int acquire(weft_rwlock_t *lock, bool writing, weft_deadline_t deadline)
+{
+    const struct weft_fiber *self = weft_fiber_here();
+    if (self == NULL) {
+        return -EPERM;
+    }
+    if (lock == NULL) {
+        return -EINVAL;
+    }
+    weft_key_t key = weft_port_lock(&lock->queue_.lock);
+    int result = 0;
+    if (lock->queue_.first == NULL && is_free_for(lock, writing)) {
+        grant(lock, self, writing);
+    } else if (lock->writer_ == self->id) {
+        result = -EDEADLK;
+    } else if (deadline.private_ == 0) {
+        result = -ETIMEDOUT;
+    } else {
+        return wait_for(lock, key, writing, deadline);
+    }
+    weft_port_unlock(key);
+    return result;
+}
+
+int weft_rwlock_read(weft_rwlock_t *lock, weft_deadline_t deadline)
+{
+    return acquire(lock, false, deadline);
+}
+
+int weft_rwlock_write(weft_rwlock_t *lock, weft_deadline_t deadline)
+{
+    return acquire(lock, true, deadline);
+}
+
+void weft_rwlock_unlock(weft_rwlock_t *lock)
+{
+    const struct weft_fiber *self = weft_fiber_here();
+    weft_key_t key = weft_port_lock(&lock->queue_.lock);
+    if (self != NULL && lock->writer_ == self->id) {
+        lock->writer_ = 0;
+    } else if (self != NULL && lock->readers_ != 0) {
+        lock->readers_--;
+    } else {
+        weft_port_unlock(key);
+        weft_panic("reader-writer lock unlocked by a non-owner");
+    }
+    admit(lock, key);
+}

@@ -1,0 +1,106 @@
+/* The descriptors in a vCPU's epoll. Each is added, edge-triggered, when a fiber first has to wait
+ * for it there, and stays until it is closed or its users have moved away. */
+#include "../system.h"
+#include "descriptor.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define EVENTS_AT_A_TIME 512
+#define FIRST_WATCHES 256U
+#define MOST_UNHEEDED 16U
+
+struct poller_with_events {
+    struct weft_poller poller;
+    struct epoll_event events[EVENTS_AT_A_TIME];
+};
+
+/* The number may be closed, or somebody else's, by now. That is harmless, since this vCPU does not
+ * watch it under a newer handle, and libc is bypassed so that no checker takes it for a use. */
+static void unwatch(int number, struct weft_watch *watch)
+{
+    WEFT_SYS(syscall(SYS_epoll_ctl, weft_linux_self()->epoll_fd, EPOLL_CTL_DEL, number, NULL));
+    *watch = (struct weft_watch){0};
+}
+
+static void deliver(const struct epoll_event *event)
+{
+    weft_fd_t fd = {(int)(uint32_t)event->data.u64, (uint32_t)(event->data.u64 >> 32U)};
+    struct weft_watch *watch = weft_poller_find(fd);
+    if (watch == NULL) {
+        return; /* closed, but a duplicate keeps the old file alive */
+    }
+    unsigned events = (event->events & ~(uint32_t)EPOLLOUT) != 0 ? WEFT_READABLE : 0;
+    events |= (event->events & (EPOLLOUT | EPOLLERR | EPOLLHUP)) != 0 ? WEFT_WRITABLE : 0;
+    watch->drained = watch->drained && (events & WEFT_READABLE) == 0;
+    watch->unusual |= (event->events & ~(uint32_t)(EPOLLIN | EPOLLOUT)) != 0;
+    if (++watch->unheeded > MOST_UNHEEDED) {
+        unwatch(fd.number, watch);
+        events = WEFT_READABLE | WEFT_WRITABLE; /* whoever still waits here adds it again */
+    }
+    struct weft_descriptor *descriptor = weft_descriptor_find(fd.number);
+    weft_descriptor_wake(descriptor, weft_port_lock(&descriptor->queue.lock), events,
+                         weft_port_vcpu());
+}
+
+/* It stays with the vCPU's record, as the epoll does. */
+static struct weft_poller *own_poller(void)
+{
+    struct weft_linux_vcpu *self = weft_linux_self();
+    if (self->sink == NULL) {
+        struct poller_with_events *fresh = weft_system_resize(NULL, sizeof *fresh);
+        if (fresh == NULL) {
+            return NULL;
+        }
+        fresh->poller = (struct weft_poller){.sink = {deliver, fresh->events, EVENTS_AT_A_TIME}};
+        self->sink = &fresh->poller.sink;
+    }
+    return WEFT_CONTAINER(self->sink, struct weft_poller, sink);
+}
+
+static struct weft_watch *place_for(int number)
+{
+    struct weft_poller *poller = own_poller();
+    if (poller != NULL && (size_t)number >= poller->count) {
+        size_t count = 2 * (size_t)number + FIRST_WATCHES;
+        struct weft_watch *watches = weft_system_resize(poller->watches, count * sizeof *watches);
+        if (watches == NULL) {
+            return NULL;
+        }
+        memset(watches + poller->count, 0, (count - poller->count) * sizeof *watches);
+        poller->watches = watches;
+        poller->count = count;
+    }
+    return poller != NULL ? &poller->watches[number] : NULL;
+}
+
+int weft_poller_watch(weft_fd_t fd, unsigned events)
+{
+    struct weft_watch *watch = place_for(fd.number);
+    if (watch == NULL) {
+        return -ENOMEM;
+    }
+    if (watch->generation != fd.generation_) {
+        *watch = (struct weft_watch){.generation = fd.generation_};
+    }
+    if ((events & ~(unsigned)watch->events) == 0) {
+        return 0;
+    }
+    events |= watch->events;
+    struct epoll_event event = {.events = EPOLLET,
+                                .data.u64 = (uint64_t)fd.generation_ << 32U | (uint32_t)fd.number};
+    event.events |= (events & WEFT_READABLE) != 0 ? EPOLLIN | EPOLLRDHUP | EPOLLPRI : 0;
+    event.events |= (events & WEFT_WRITABLE) != 0 ? EPOLLOUT : 0;
+    int epoll_fd = weft_linux_self()->epoll_fd;
+    int error = watch->events != 0
+                    ? -EEXIST
+                    : WEFT_SYS(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd.number, &event));
+    if (error == -EEXIST) { /* also after a release and a new open */
+        error = WEFT_SYS(epoll_ctl(epoll_fd, EPOLL_CTL_MOD, fd.number, &event));
+    }
+    if (error == 0) {
+        watch->events = (uint8_t)events;
+    }
+    return error;
+}
