@@ -34,7 +34,7 @@ int weft_fiber_state(weft_fiber_t fiber)
     weft_key_t key;
     const struct weft_vcpu *vcpu = weft_handle_lock(fiber, &key);
     if (vcpu == NULL) {
-        return -ESRCH;
+        return -WEFT_ESRCH;
     }
     weft_state_t state = weft_fiber_state_locked(vcpu, fiber.private_);
     weft_port_unlock(key);
@@ -46,11 +46,11 @@ int weft_fiber_check_ready(struct weft_vcpu *vcpu, weft_fiber_t handle)
     weft_key_t key;
     const struct weft_vcpu *owner = weft_handle_lock(handle, &key);
     if (owner == NULL) {
-        return -ESRCH;
+        return -WEFT_ESRCH;
     }
     bool ready = owner == vcpu && weft_fiber_is_queued(handle.private_);
     weft_port_unlock(key);
-    return ready ? 0 : -EBUSY;
+    return ready ? 0 : -WEFT_EBUSY;
 }
 
 weft_vcpu_t weft_vcpu_of(weft_fiber_t fiber)

@@ -41,17 +41,17 @@ WEFT_INLINE int join(weft_fiber_t handle, void **result, const weft_deadline_t *
     weft_key_t key;
     const struct weft_vcpu *vcpu = weft_handle_lock(handle, &key);
     if (WEFT_UNLIKELY(vcpu == NULL)) {
-        return -ESRCH;
+        return -WEFT_ESRCH;
     }
     int error = 0;
     if (WEFT_UNLIKELY(fiber == weft_current())) {
-        error = -EDEADLK;
+        error = -WEFT_EDEADLK;
     } else if (WEFT_UNLIKELY((fiber->status & WEFT_STATUS_JOINABLE) == 0 ||
                              fiber->joiner != NULL)) {
-        error = -EINVAL;
+        error = -WEFT_EINVAL;
     } else if (deadline != NULL && deadline->private_ == 0 &&
                (fiber->status & WEFT_STATUS_DONE) == 0) {
-        error = -ETIMEDOUT;
+        error = -WEFT_ETIMEDOUT;
     }
     if (error != 0) {
         weft_port_unlock(key);
@@ -81,13 +81,13 @@ WEFT_INLINE int join(weft_fiber_t handle, void **result, const weft_deadline_t *
 
 int weft_join(weft_fiber_t fiber, void **result)
 {
-    return !WEFT_CHECKS || weft_in_fiber() ? join(fiber, result, NULL) : -EPERM;
+    return !WEFT_CHECKS || weft_in_fiber() ? join(fiber, result, NULL) : -WEFT_EPERM;
 }
 
 int weft_join_until(weft_fiber_t fiber, void **result, weft_deadline_t deadline)
 {
     if (weft_vcpu_here() == NULL || weft_deadline_misplaced(deadline)) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     return join(fiber, result, &deadline);
 }
@@ -95,18 +95,18 @@ int weft_join_until(weft_fiber_t fiber, void **result, weft_deadline_t deadline)
 int weft_set_joinable(weft_fiber_t fiber, bool joinable)
 {
     if (weft_vcpu_here() == NULL) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     struct weft_fiber *target = fiber.private_;
     weft_key_t key;
     if (weft_handle_lock(fiber, &key) == NULL) {
-        return -ESRCH;
+        return -WEFT_ESRCH;
     }
     int result = 0;
     if (joinable) {
         target->status |= WEFT_STATUS_JOINABLE;
     } else if (target->joiner != NULL) {
-        result = -EINVAL;
+        result = -WEFT_EINVAL;
     } else if ((target->status & WEFT_STATUS_DONE) != 0) {
         weft_fiber_release(target, key);
         return 0;

@@ -12,16 +12,16 @@ WEFT_INLINE int find_stack(const weft_options_t *options, struct weft_fiber **ou
         struct weft_fiber *taken = NULL;
         int error = pool != NULL && pool->take_ != NULL
                         ? pool->take_(pool, options->stack_size, &taken)
-                        : -ENOMEM;
+                        : -WEFT_ENOMEM;
         *out = taken;
         return error;
     }
     if (WEFT_UNLIKELY(pool != NULL || options->stack_size < WEFT_PORT_STACK_MINIMUM)) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     struct weft_fiber *fiber = weft_fiber_place(memory + options->stack_size);
     if (weft_port_stack_in_use(fiber)) {
-        return -EBUSY;
+        return -WEFT_EBUSY;
     }
     fiber->pool = NULL;
     *out = fiber;
@@ -65,12 +65,12 @@ WEFT_INLINE int create(struct weft_fiber **out, weft_entry_t entry, void *arg,
     static const weft_options_t defaults;
     struct weft_vcpu *vcpu = weft_vcpu_here();
     if (WEFT_UNLIKELY(vcpu == NULL)) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     options = options != NULL ? options : &defaults;
     if (WEFT_UNLIKELY(entry == NULL ||
                       (unsigned)(WEFT_PRIORITY_MAX - options->priority) >= WEFT_PRIORITIES)) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     struct weft_fiber *fiber = NULL;
     int error = find_stack(options, &fiber);
@@ -83,7 +83,7 @@ WEFT_INLINE int create(struct weft_fiber **out, weft_entry_t entry, void *arg,
         ptrdiff_t room = top - fiber->stack_base - WEFT_PORT_STACK_RESERVE;
         if (arg == NULL || room < 0 || copied > (size_t)room) {
             give_back_stack(fiber);
-            return -EINVAL;
+            return -WEFT_EINVAL;
         }
         top -= WEFT_ROUND_UP(copied, WEFT_PORT_FRAME_ALIGN);
         arg = memcpy(top, arg, copied);

@@ -9,7 +9,7 @@ uint64_t weft_now(void)
 int weft_sleep_until(weft_deadline_t deadline)
 {
     if (WEFT_CHECKS && !weft_can_switch()) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     if (deadline.private_ == 0) {
         weft_yield();

@@ -85,10 +85,10 @@ static int idle_loop(struct weft_vcpu *vcpu, struct weft_fiber *idle)
 int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
 {
     if (weft_vcpu_here() != NULL) {
-        return -EBUSY;
+        return -WEFT_EBUSY;
     }
     if (weft_port_in_isr() || weft_port_is_masked()) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     struct weft_block block;
     struct weft_fiber *idle = &block.fiber;

@@ -27,7 +27,7 @@ static WEFT_NOINLINE int refuse(const struct weft_waitq *queue, weft_key_t key)
     (void)queue;
     weft_port_unlock(key);
     if (WEFT_CHECKS && weft_port_was_masked(key)) {
-        return weft_current()->result = -EPERM;
+        return weft_current()->result = -WEFT_EPERM;
     }
     return weft_interrupt_deliver();
 }
@@ -46,7 +46,7 @@ WEFT_INLINE int end_timeout(struct weft_fiber *self, int result)
         weft_sleepq_remove(&self->timeout);
         return result;
     }
-    return result == WEFT_EXPIRED ? -ETIMEDOUT : result;
+    return result == WEFT_EXPIRED ? -WEFT_ETIMEDOUT : result;
 }
 
 int weft_wait_timed(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)

@@ -47,7 +47,7 @@ static struct weft_fiber *serve_and_resume(struct weft_fiber *fiber, struct weft
 int weft_yield_to(weft_fiber_t fiber)
 {
     if (!weft_can_switch()) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     struct weft_vcpu *vcpu = weft_port_vcpu();
     if (weft_vcpu_attention(vcpu) != 0) {

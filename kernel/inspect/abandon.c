@@ -15,7 +15,7 @@ static void detach_from_objects(struct weft_fiber *fiber)
     if (queue->kind == WEFT_WAIT_SELECT) {
         weft_select_withdraw(WEFT_CONTAINER(queue, struct weft_selection, queue));
     }
-    weft_wait_cancel(fiber, -EDEADLK);
+    weft_wait_cancel(fiber, -WEFT_EDEADLK);
     fiber->joiner = NULL;
     fiber->status |= WEFT_STATUS_JOINABLE;
     for (weft_mutex_t *mutex = fiber->held; mutex != NULL; mutex = mutex->next_held_) {

@@ -86,7 +86,7 @@ int weft_hog_check(uint64_t budget_us, weft_hog_hook_t hook, void *context)
 {
     static struct weft_probe only_probe;
     if (set_busy(true)) {
-        return -EBUSY;
+        return -WEFT_EBUSY;
     }
     int count = 0;
     for (struct weft_vcpu *vcpu = NULL; (vcpu = weft_vcpu_next(vcpu)) != NULL;) {

@@ -134,7 +134,7 @@ int weft_snapshot_one(weft_fiber_t fiber, weft_measure_t measure, weft_fiber_inf
     weft_key_t key;
     struct weft_vcpu *vcpu = weft_handle_lock(fiber, &key);
     if (vcpu == NULL) {
-        return -ESRCH;
+        return -WEFT_ESRCH;
     }
     if (!WEFT_PORT_MANY_VCPUS) { /* measuring is too long a time to keep interrupts out */
         weft_port_unlock(key);
@@ -170,7 +170,7 @@ int weft_snapshot_one(weft_fiber_t fiber, weft_measure_t measure, weft_fiber_inf
     (void)fiber;
     (void)measure;
     (void)info;
-    return -ENOTSUP;
+    return -WEFT_ENOTSUP;
 }
 
 int weft_snapshot_all(weft_measure_t measure, int (*visit)(void *, const weft_fiber_info_t *),
@@ -179,7 +179,7 @@ int weft_snapshot_all(weft_measure_t measure, int (*visit)(void *, const weft_fi
     (void)measure;
     (void)visit;
     (void)context;
-    return -ENOTSUP;
+    return -WEFT_ENOTSUP;
 }
 
 #endif

@@ -106,20 +106,20 @@ void weft_observe_paint(char *base, char *top)
 
 int weft_fiber_info(weft_fiber_t fiber, weft_fiber_info_t *info)
 {
-    return info != NULL ? weft_snapshot_one(fiber, weft_port_stack_lowest, info) : -EINVAL;
+    return info != NULL ? weft_snapshot_one(fiber, weft_port_stack_lowest, info) : -WEFT_EINVAL;
 }
 
 int weft_fibers_visit(int (*visit)(void *context, const weft_fiber_info_t *info), void *context)
 {
-    return visit != NULL ? weft_snapshot_all(weft_port_stack_lowest, visit, context) : -EINVAL;
+    return visit != NULL ? weft_snapshot_all(weft_port_stack_lowest, visit, context) : -WEFT_EINVAL;
 }
 
 int weft_fibers_print(weft_write_t write, void *context)
 {
     if (write == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     struct weft_text text = {.write = write, .context = context};
-    int error = WEFT_REGISTRY ? print_row(&text, NULL) : -ENOTSUP;
+    int error = WEFT_REGISTRY ? print_row(&text, NULL) : -WEFT_ENOTSUP;
     return error != 0 ? error : weft_fibers_visit(print_row, &text);
 }

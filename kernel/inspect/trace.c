@@ -85,7 +85,7 @@ static const char *cause_of_wake(const struct weft_fiber *fiber, int result,
     if (result == WEFT_EXPIRED) {
         return "deadline";
     }
-    if (result == -ECANCELED) {
+    if (result == -WEFT_ECANCELED) {
         return "shutdown";
     }
     return kind != NULL ? kind : "object"; /* it has not even switched away yet */
@@ -147,7 +147,7 @@ int weft_trace_start(void *memory, size_t size)
 {
     size_t skipped = -(uintptr_t)memory % _Alignof(struct weft_event);
     if (memory == NULL || size < skipped + sizeof(struct weft_event)) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     weft_key_t key = weft_trace_lock();
     bool busy = weft_trace.recording || weft_trace.exports != 0;
@@ -160,7 +160,7 @@ int weft_trace_start(void *memory, size_t size)
         WEFT_PUBLISH(weft_trace.recording, true);
     }
     weft_port_unlock(key);
-    return busy ? -EBUSY : 0;
+    return busy ? -WEFT_EBUSY : 0;
 }
 
 int weft_trace_stop(void)
@@ -188,12 +188,12 @@ int weft_trace_start(void *memory, size_t size)
 {
     (void)memory;
     (void)size;
-    return -ENOTSUP;
+    return -WEFT_ENOTSUP;
 }
 
 int weft_trace_stop(void)
 {
-    return -ENOTSUP;
+    return -WEFT_ENOTSUP;
 }
 
 #endif

@@ -236,8 +236,8 @@ static int begin_export(void)
 {
     weft_trace_stop();
     weft_key_t key = weft_trace_lock();
-    int error = weft_trace.recording ? -EBUSY : 0;
-    error = weft_trace.events == NULL ? -ENODATA : error;
+    int error = weft_trace.recording ? -WEFT_EBUSY : 0;
+    error = weft_trace.events == NULL ? -WEFT_ENODATA : error;
     weft_trace.exports += error == 0;
     weft_port_unlock(key);
     return error;
@@ -252,7 +252,7 @@ static void end_export(void)
 
 int weft_trace_export(weft_write_t write, void *context)
 {
-    int error = write != NULL ? begin_export() : -EINVAL;
+    int error = write != NULL ? begin_export() : -WEFT_EINVAL;
     if (error != 0) {
         return error;
     }
@@ -278,7 +278,7 @@ int weft_trace_export(weft_write_t write, void *context)
 {
     (void)write;
     (void)context;
-    return -ENOTSUP;
+    return -WEFT_ENOTSUP;
 }
 
 #endif

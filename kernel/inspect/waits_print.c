@@ -16,5 +16,5 @@ static int print_wait(void *context, const weft_fiber_info_t *info)
 int weft_waits_print(weft_write_t write, void *context)
 {
     struct weft_text text = {.write = write, .context = context};
-    return write != NULL ? weft_snapshot_all(NULL, print_wait, &text) : -EINVAL;
+    return write != NULL ? weft_snapshot_all(NULL, print_wait, &text) : -WEFT_EINVAL;
 }

@@ -37,7 +37,7 @@ WEFT_INLINE int transfer(weft_chan_t *chan, weft_key_t key, void *item, bool sen
             other = weft_chan_advance_(chan, sending, chan->item_size_);
         } else if (WEFT_UNLIKELY(is_closed(chan))) {
             weft_port_unlock(key);
-            return -EPIPE;
+            return -WEFT_EPIPE;
         } else if (first == NULL || chan->queue_.kind == kind) {
             chan->queue_.kind = kind;
             return WEFT_CHAN_MUST_WAIT_;
@@ -71,7 +71,7 @@ int weft_chan_init(weft_chan_t *chan, void *buffer, size_t item_size, size_t cap
     size_t size;
     if (chan == NULL || item_size == 0 || (buffer == NULL && capacity != 0) ||
         __builtin_mul_overflow(item_size, capacity, &size)) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     *chan = (weft_chan_t)WEFT_CHAN_INIT(buffer, item_size, capacity);
     return 0;
@@ -81,7 +81,7 @@ void weft_chan_close(weft_chan_t *chan)
 {
     weft_key_t key = weft_port_lock(&chan->queue_.lock);
     chan->open_size_ = 0;
-    weft_waitq_wake_all(&chan->queue_, key, -EPIPE);
+    weft_waitq_wake_all(&chan->queue_, key, -WEFT_EPIPE);
 }
 
 size_t weft_chan_count(weft_chan_t *chan)
@@ -103,7 +103,7 @@ static int probe(const weft_case_t *choice)
     bool sending = choice->type_->kind == WEFT_WAIT_SEND;
     if (chan->queue_.first != NULL && chan->queue_.kind != choice->type_->kind) {
         bool meets_itself = chan->size_ == 0 && chan->queue_.first->fiber == choice->waiter_.fiber;
-        return meets_itself ? -EINVAL : 1;
+        return meets_itself ? -WEFT_EINVAL : 1;
     }
     return is_closed(chan) || (sending ? has_room(chan) : chan->used_ != 0);
 }

@@ -11,18 +11,18 @@ void weft_cond_init(weft_cond_t *cond)
 int weft_cond_wait(weft_cond_t *cond, weft_mutex_t *mutex, weft_deadline_t deadline)
 {
     if (cond == NULL || mutex == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     struct weft_fiber *self = weft_fiber_here();
     weft_mutex_t **link = weft_mutex_find_held(mutex, self);
     if (link == NULL) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     if (deadline.private_ == 0) {
-        return -ETIMEDOUT;
+        return -WEFT_ETIMEDOUT;
     }
     if (weft_port_is_masked()) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     weft_key_t key = weft_port_lock(&cond->queue_.lock);
     cond->queue_.kind = WEFT_WAIT_COND;

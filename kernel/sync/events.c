@@ -83,10 +83,10 @@ int weft_events_wait(weft_events_t *events, uint32_t mask, unsigned mode, uint32
                      weft_deadline_t deadline)
 {
     if (weft_deadline_misplaced(deadline)) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     if (!is_valid(events, mask, mode)) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     struct weft_events_request request = {mask, mode, matched};
     weft_key_t key = weft_port_lock(&events->queue_.lock);

@@ -50,7 +50,7 @@ int weft_group_spawn(weft_group_t *group, weft_fiber_t *out, weft_entry_t entry,
     struct weft_fiber *fiber;
     int error = group != NULL
                     ? weft_fiber_create(&fiber, entry, arg, options, sizeof(struct weft_member))
-                    : -EINVAL;
+                    : -WEFT_EINVAL;
     if (error != 0) {
         return error;
     }
@@ -83,10 +83,10 @@ static bool is_member(const struct weft_fiber *fiber, const weft_group_t *group)
 static int await_members(weft_group_t *group, weft_deadline_t deadline, bool interruptible)
 {
     if (group == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     if (is_member(weft_fiber_here(), group)) {
-        return -EDEADLK;
+        return -WEFT_EDEADLK;
     }
     weft_key_t key = weft_port_lock(&group->queue_.lock);
     if (group->count_ == 0) {
@@ -100,12 +100,12 @@ static int await_members(weft_group_t *group, weft_deadline_t deadline, bool int
 
 int weft_group_wait(weft_group_t *group, weft_deadline_t deadline)
 {
-    return weft_deadline_misplaced(deadline) ? -EPERM : await_members(group, deadline, true);
+    return weft_deadline_misplaced(deadline) ? -WEFT_EPERM : await_members(group, deadline, true);
 }
 
 int weft_group_join(weft_group_t *group)
 {
-    return weft_in_fiber() ? await_members(group, WEFT_FOREVER, false) : -EPERM;
+    return weft_in_fiber() ? await_members(group, WEFT_FOREVER, false) : -WEFT_EPERM;
 }
 
 void weft_group_shutdown(weft_group_t *group)

@@ -29,7 +29,7 @@ static bool raise_in(struct weft_fiber *fiber, int code)
         return false;
     }
     note_cause(fiber, code == 0);
-    weft_wait_cancel_locked(fiber, code != 0 ? -code : -ECANCELED,
+    weft_wait_cancel_locked(fiber, code != 0 ? -code : -WEFT_ECANCELED,
                             code != 0 ? WEFT_WOKEN_BY_INTERRUPT : WEFT_WOKEN_BY_OBJECT);
     return true;
 }
@@ -41,7 +41,7 @@ static int raise_by_handle(weft_fiber_t handle, int code)
     weft_key_t key;
     struct weft_vcpu *vcpu = weft_handle_lock(handle, &key);
     if (vcpu == NULL) {
-        return -ESRCH;
+        return -WEFT_ESRCH;
     }
     if (code < 0) {
         fiber->pending &= ~WEFT_PENDING_SHUTDOWN;
@@ -56,7 +56,7 @@ static int raise_by_handle(weft_fiber_t handle, int code)
 
 int weft_interrupt(weft_fiber_t fiber, int code)
 {
-    return code > 0 ? raise_by_handle(fiber, code) : -EINVAL;
+    return code > 0 ? raise_by_handle(fiber, code) : -WEFT_EINVAL;
 }
 
 int weft_shutdown(weft_fiber_t fiber, bool on)
@@ -117,7 +117,7 @@ static uint32_t read_pending(struct weft_fiber *self, bool clear)
 static int poll_code(bool clear)
 {
     struct weft_fiber *self = weft_fiber_here();
-    return self != NULL ? (int)(read_pending(self, clear) & INT_MAX) : -EPERM;
+    return self != NULL ? (int)(read_pending(self, clear) & INT_MAX) : -WEFT_EPERM;
 }
 
 int weft_interrupt_pending(void)
@@ -192,5 +192,5 @@ int weft_interrupt_deliver(void)
         self->waiter.data = &nobody;
         weft_vcpu_defer(make_way);
     }
-    return self->result = -ECANCELED;
+    return self->result = -WEFT_ECANCELED;
 }

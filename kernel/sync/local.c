@@ -36,17 +36,17 @@ int weft_local_set(weft_local_t *key, void *value)
 {
     struct weft_fiber *self = weft_fiber_here();
     if (self == NULL) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     if (key == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     unsigned slot = WEFT_PEEK(key->slot_);
     if (slot == 0) {
         slot = assign_slot(key);
     }
     if (slot == 0) {
-        return -ENOMEM;
+        return -WEFT_ENOMEM;
     }
     if ((self->traits & WEFT_TRAIT_LOCALS) == 0) {
         memset(slots_of(self), 0, WEFT_LOCAL_KEYS * sizeof(void *));

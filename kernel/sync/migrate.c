@@ -82,10 +82,10 @@ int weft_migrate_queued(struct weft_fiber *fiber, weft_vcpu_t to)
     struct weft_vcpu *vcpu = weft_port_vcpu();
     if ((vcpu->deferred != NULL && vcpu->deferred_for == fiber) ||
         (fiber->traits & WEFT_TRAIT_PINNED) != 0) {
-        return -EBUSY;
+        return -WEFT_EBUSY;
     }
     if (!reserve(to)) {
-        return -ESRCH;
+        return -WEFT_ESRCH;
     }
 #if WEFT_PORT_MANY_VCPUS
     if (to.private_ != vcpu && fiber == vcpu->head.current) {
@@ -102,7 +102,7 @@ int weft_migrate(weft_fiber_t fiber, weft_vcpu_t to)
 {
     struct weft_vcpu *vcpu = weft_vcpu_here();
     if (vcpu == NULL) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     if (weft_vcpu_attention(vcpu) != 0) {
         weft_remote_drain(vcpu);

@@ -50,7 +50,7 @@ static int acquire(weft_mutex_t *mutex, weft_key_t key, uint64_t deadline, bool 
         }
         mutex->extra_ += NESTED;
     } else if (deadline == 0) {
-        result = -ETIMEDOUT;
+        result = -WEFT_ETIMEDOUT;
     } else {
         bool boosts = may_need_a_boost(owner, self->priority_bit);
         mutex->extra_ |= CONTENDED;
@@ -78,10 +78,10 @@ static int acquire(weft_mutex_t *mutex, weft_key_t key, uint64_t deadline, bool 
 int weft_mutex_lock_until(weft_mutex_t *mutex, weft_deadline_t deadline)
 {
     if (!weft_in_fiber()) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     if (mutex == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     return acquire(mutex, weft_port_lock(&mutex->queue_.lock), deadline.private_, true);
 }

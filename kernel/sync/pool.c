@@ -20,7 +20,7 @@ int weft_pool_init(weft_pool_t *pool, void *memory, size_t size, size_t bytes)
 {
     if (pool == NULL || memory == NULL || (uintptr_t)memory % WEFT_POOL_ALIGN != 0 || bytes == 0 ||
         bytes > SIZE_MAX / 2 || size < WEFT_POOL_SIZE(1, bytes)) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     size_t count = size / WEFT_POOL_SIZE(1, bytes);
     *pool = (weft_pool_t){.blocks_ = memory,
@@ -32,11 +32,11 @@ int weft_pool_init(weft_pool_t *pool, void *memory, size_t size, size_t bytes)
 int weft_pool_alloc(weft_pool_t *pool, void **block, weft_deadline_t deadline)
 {
     if (pool == NULL || block == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     *block = NULL;
     if (weft_deadline_misplaced(deadline)) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     weft_key_t key = weft_port_lock(&pool->queue_.lock);
     if (pool->free_ == NULL && pool->carved_ == pool->count_) {
@@ -60,18 +60,18 @@ int weft_pool_alloc(weft_pool_t *pool, void **block, weft_deadline_t deadline)
 int weft_pool_free(weft_pool_t *pool, void *block)
 {
     if (pool == NULL || pool->block_size_ == 0) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     size_t offset = (uintptr_t)block - (uintptr_t)pool->blocks_;
     size_t index = offset / pool->block_size_;
     if (index * pool->block_size_ != offset) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     weft_key_t key = weft_port_lock(&pool->queue_.lock);
     char *mark = index < pool->carved_ ? allocated_mark(pool, index) : NULL;
     if (mark == NULL || *mark == 0) {
         weft_port_unlock(key);
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     const struct weft_waiter *waiter =
         pool->queue_.first != NULL ? weft_waitq_wake_one(&pool->queue_, key, 0) : NULL;

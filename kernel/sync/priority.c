@@ -64,16 +64,16 @@ void weft_priority_refresh(struct weft_fiber *fiber)
 int weft_set_priority(weft_fiber_t fiber, int priority)
 {
     if (weft_vcpu_here() == NULL) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     if (priority < WEFT_PRIORITY_MIN || priority > WEFT_PRIORITY_MAX) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     struct weft_fiber *target = fiber.private_;
     weft_key_t key;
     struct weft_vcpu *vcpu = weft_handle_lock(fiber, &key);
     if (vcpu == NULL) {
-        return -ESRCH;
+        return -WEFT_ESRCH;
     }
     target->base_priority = (int8_t)priority;
     if ((target->status & WEFT_STATUS_DONE) != 0) {
@@ -90,11 +90,11 @@ int weft_set_priority(weft_fiber_t fiber, int priority)
 int weft_get_priority(weft_fiber_t fiber, int *priority)
 {
     if (priority == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     weft_key_t key;
     if (weft_handle_lock(fiber, &key) == NULL) {
-        return -ESRCH;
+        return -WEFT_ESRCH;
     }
     *priority = weft_fiber_priority(fiber.private_);
     weft_port_unlock(key);

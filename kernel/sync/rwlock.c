@@ -53,19 +53,19 @@ static int acquire(weft_rwlock_t *lock, bool writing, weft_deadline_t deadline)
 {
     const struct weft_fiber *self = weft_fiber_here();
     if (self == NULL) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     if (lock == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     weft_key_t key = weft_port_lock(&lock->queue_.lock);
     int result = 0;
     if (lock->queue_.first == NULL && is_free_for(lock, writing)) {
         grant(lock, self, writing);
     } else if (lock->writer_ == self->id) {
-        result = -EDEADLK;
+        result = -WEFT_EDEADLK;
     } else if (deadline.private_ == 0) {
-        result = -ETIMEDOUT;
+        result = -WEFT_ETIMEDOUT;
     } else {
         return wait_for(lock, key, writing, deadline);
     }

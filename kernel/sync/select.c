@@ -41,14 +41,14 @@ static int attempt_each(weft_case_t *cases, size_t count)
     size_t index = random_below(count);
     for (size_t left = count; left != 0; left--) {
         weft_case_t *choice = &cases[index];
-        int result = choice->type_ != NULL ? choice->type_->attempt(choice) : -ETIMEDOUT;
-        if (result != -ETIMEDOUT) {
+        int result = choice->type_ != NULL ? choice->type_->attempt(choice) : -WEFT_ETIMEDOUT;
+        if (result != -WEFT_ETIMEDOUT) {
             choice->result = result;
             return (int)index;
         }
         index = index + 1 < count ? index + 1 : 0;
     }
-    return -ETIMEDOUT;
+    return -WEFT_ETIMEDOUT;
 }
 
 /* Returns what the probe said: 0 if the case is now a waiter. */
@@ -125,10 +125,10 @@ static int wait_on_each(weft_case_t *cases, size_t count, uint64_t deadline)
 int weft_select(weft_case_t *cases, size_t count, weft_deadline_t deadline)
 {
     if (weft_deadline_misplaced(deadline)) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     if (!are_valid(cases, count)) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     if (weft_vcpu_alarm_is_pending() && deadline.private_ != 0 && any_yields(cases, count)) {
         weft_yield();
@@ -143,7 +143,7 @@ int weft_select(weft_case_t *cases, size_t count, weft_deadline_t deadline)
         if (result == WEFT_EXPIRED) {
             /* A busy vCPU may not have heard of a descriptor's event. */
             deadline = WEFT_NO_WAIT;
-            result = any_yields(cases, count) ? NO_WINNER : -ETIMEDOUT;
+            result = any_yields(cases, count) ? NO_WINNER : -WEFT_ETIMEDOUT;
         }
     }
     return result;

@@ -10,7 +10,7 @@ void weft_sem_init(weft_sem_t *sem, uint32_t count)
 int weft_sem_init_max(weft_sem_t *sem, uint32_t count, uint32_t max)
 {
     if (sem == NULL || max == 0 || count > max) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     *sem = (weft_sem_t)WEFT_SEM_INIT_(count, max);
     return 0;
@@ -20,7 +20,7 @@ int weft_sem_init_max(weft_sem_t *sem, uint32_t count, uint32_t max)
 int weft_sem_give_many(weft_sem_t *sem, uint32_t count)
 {
     if (sem == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     weft_key_t key = weft_port_lock(&sem->queue_.lock);
     for (;; weft_port_pause(key)) {
@@ -34,7 +34,7 @@ int weft_sem_give_many(weft_sem_t *sem, uint32_t count)
         sem->level_ -= weft_waitq_wake_first(&sem->queue_, 0);
     }
     weft_waitq_unlock(&sem->queue_, key);
-    return count == 0 ? 0 : -EOVERFLOW;
+    return count == 0 ? 0 : -WEFT_EOVERFLOW;
 }
 
 uint32_t weft_sem_count(weft_sem_t *sem)

@@ -6,14 +6,14 @@
 int weft_stack_pool_init(weft_stack_pool_t *pool, void *memory, size_t size, size_t bytes)
 {
     if (pool == NULL || memory == NULL || bytes > SIZE_MAX / 2) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     size_t slot_size = WEFT_STACK_SIZE(bytes);
     size_t skipped = -(uintptr_t)memory % WEFT_PORT_STACK_ALIGN;
     size_t count = size > skipped ? (size - skipped) / slot_size : 0;
     count = count < INT_MAX ? count : INT_MAX;
     if (count == 0) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     *pool = (weft_stack_pool_t){.take_ = weft_stack_pool_take_,
                                 .put_ = weft_stack_pool_put_,
@@ -27,7 +27,7 @@ int weft_stack_pool_init(weft_stack_pool_t *pool, void *memory, size_t size, siz
 static int carve(weft_stack_pool_t *pool)
 {
     if (pool->carved_ == pool->count_) {
-        return -ENOMEM;
+        return -WEFT_ENOMEM;
     }
     char *slot = pool->memory_ + pool->carved_ * pool->slot_size_;
     struct weft_fiber *fiber = weft_fiber_place(slot + pool->slot_size_);
@@ -44,7 +44,7 @@ static int carve(weft_stack_pool_t *pool)
 int weft_stack_pool_take_(weft_stack_pool_t *pool, size_t bytes, struct weft_fiber **out)
 {
     if (bytes > pool->slot_size_ - WEFT_PORT_STACK_OVERHEAD) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     weft_key_t key = weft_port_lock(&pool->lock_);
     int error = pool->free_ != NULL ? weft_port_stack_unshelve(pool->free_) : carve(pool);
@@ -70,10 +70,10 @@ void weft_stack_pool_put_(weft_stack_pool_t *pool, struct weft_fiber *fiber)
 int weft_stack_pool_destroy(weft_stack_pool_t *pool)
 {
     if (weft_port_in_isr()) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     if (pool == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     weft_key_t key = weft_port_lock(&pool->lock_);
     bool busy = pool->in_use_ != 0;
@@ -85,5 +85,5 @@ int weft_stack_pool_destroy(weft_stack_pool_t *pool)
         pool->count_ = 0;
     }
     weft_port_unlock(key);
-    return busy ? -EBUSY : 0;
+    return busy ? -WEFT_EBUSY : 0;
 }

@@ -39,7 +39,7 @@ void weft_timer_part(weft_timer_t *timer)
 static void nudge(struct weft_timer_runner *runner)
 {
     if (runner->fiber != NULL && !runner->calling) {
-        weft_wait_cancel(runner->fiber, -EAGAIN);
+        weft_wait_cancel(runner->fiber, -WEFT_EAGAIN);
     }
 }
 
@@ -100,10 +100,10 @@ static int is_mine(const weft_timer_t *timer)
 {
     const struct weft_vcpu *vcpu = weft_vcpu_here();
     if (timer == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     const struct weft_vcpu *owner = WEFT_PEEK(timer->owner_);
-    return vcpu == NULL || (owner != NULL && owner != vcpu) ? -EPERM : owner != NULL;
+    return vcpu == NULL || (owner != NULL && owner != vcpu) ? -WEFT_EPERM : owner != NULL;
 }
 
 /* Makes the timer the caller's vCPU's, unless it is another's. */
@@ -121,7 +121,7 @@ static int take_charge(weft_timer_t *timer)
     struct weft_vcpu *none = NULL;
     bool won = __atomic_compare_exchange_n(&timer->owner_, &none, weft_port_vcpu(), false,
                                            __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
-    return won ? 0 : -EPERM;
+    return won ? 0 : -WEFT_EPERM;
 }
 
 int weft_timer_start(weft_timer_t *timer, uint64_t us, bool repeating)
@@ -131,9 +131,9 @@ int weft_timer_start(weft_timer_t *timer, uint64_t us, bool repeating)
         return error;
     }
     if (timer->fn_ == NULL || (repeating && us == 0)) {
-        error = -EINVAL;
+        error = -WEFT_EINVAL;
     } else if (timer->runner_ != NULL) {
-        error = timer->runner_->stopping ? -ECANCELED : 0;
+        error = timer->runner_->stopping ? -WEFT_ECANCELED : 0;
     } else if (timer->spawn_ != NULL) {
         error = timer->spawn_(timer);
     }
@@ -184,7 +184,7 @@ int weft_timer_stop(weft_timer_t *timer)
     bool elsewhere = runner != NULL && runner->fiber != weft_fiber_here();
     bool waits = elsewhere && weft_can_switch();
     if (elsewhere && !waits && runner->calling) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     weft_timer_cancel(timer);
     if (waits) {

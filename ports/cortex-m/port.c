@@ -62,7 +62,7 @@ int weft_port_vcpu_open(struct weft_fiber *idle)
     uint32_t control;
     __asm__ volatile("mrs %0, control" : "=r"(control));
     if ((control & (WEFT_CONTROL_NPRIV | WEFT_CONTROL_SPSEL)) != 0) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     open_switch();
     open_guard(weft_block_of(idle));

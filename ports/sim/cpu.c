@@ -282,7 +282,7 @@ void weft_sim_irq_init(weft_sim_irq_t *irq, weft_sim_handler_t handler, uint8_t 
 int weft_sim_irq_start(weft_sim_irq_t *irq, weft_deadline_t first, uint64_t period_us)
 {
     if (irq == NULL || irq->handler_ == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     kernel_step();
     irq->state_.period_us = period_us;
@@ -295,7 +295,7 @@ int weft_sim_irq_start(weft_sim_irq_t *irq, weft_deadline_t first, uint64_t peri
 int weft_sim_irq_pend(weft_sim_irq_t *irq)
 {
     if (irq == NULL || irq->handler_ == NULL) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     kernel_step();
     irq->state_.pending = true;

@@ -64,7 +64,7 @@ int weft_port_idle(struct weft_vcpu *vcpu, uint64_t deadline)
     int saved = *weft_errno();
     weft_sim_break_deadlock(vcpu);
     *weft_errno() = saved;
-    return -EDEADLK;
+    return -WEFT_EDEADLK;
 }
 
 bool weft_sim_postpone(struct weft_fiber *fiber)

@@ -51,10 +51,10 @@ WEFT_INLINE int weft_chan_transfer_(weft_chan_t *chan, void *item, size_t size,
                                     weft_deadline_t deadline, bool sending)
 {
     if (weft_deadline_misplaced(deadline)) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     if (WEFT_CHECKS && WEFT_UNLIKELY(chan == NULL || item == NULL)) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     weft_key_t key = weft_port_lock(&chan->queue_.lock);
     if (size <= 64U && chan->queue_.first == NULL && chan->used_ != (sending ? chan->size_ : 0) &&

@@ -43,7 +43,7 @@ uint32_t weft_sem_count(weft_sem_t *sem);
 WEFT_INLINE int weft_sem_give(weft_sem_t *sem)
 {
     if (WEFT_CHECKS && WEFT_UNLIKELY(sem == NULL)) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     weft_key_t key = weft_port_lock(&sem->queue_.lock);
     while (sem->queue_.first != NULL) {
@@ -58,17 +58,17 @@ WEFT_INLINE int weft_sem_give(weft_sem_t *sem)
         sem->level_ = level;
     }
     weft_port_unlock(key);
-    return level != 0 ? 0 : -EOVERFLOW;
+    return level != 0 ? 0 : -WEFT_EOVERFLOW;
 }
 
 /* 0, -ETIMEDOUT, or -code when interrupted. */
 WEFT_INLINE int weft_sem_take(weft_sem_t *sem, weft_deadline_t deadline)
 {
     if (WEFT_CHECKS && WEFT_UNLIKELY(sem == NULL)) {
-        return -EINVAL;
+        return -WEFT_EINVAL;
     }
     if (weft_deadline_misplaced(deadline)) {
-        return -EPERM;
+        return -WEFT_EPERM;
     }
     weft_key_t key = weft_port_lock(&sem->queue_.lock);
     if (sem->level_ == sem->floor_) {

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <weft/errors.h>
 
 /* 0 drops the checks of the calling context, and the Cortex-M stack guard. */
 #ifndef WEFT_CHECKS

@@ -154,7 +154,7 @@ WEFT_INLINE int weft_wait_until(struct weft_waitq *queue, weft_key_t key, weft_d
 {
     if (deadline.private_ == 0) {
         weft_port_unlock(key);
-        return -ETIMEDOUT;
+        return -WEFT_ETIMEDOUT;
     }
     if (__builtin_constant_p(data == NULL) == 0 || data != NULL) {
         weft_current()->waiter.data = data;
