@@ -49,7 +49,7 @@ size matrix profile:
 else
 
 DEFAULT_BUILD := SWITCH=pendsv CHECKS=1
-FASTEST_BUILD := SWITCH=call CHECKS=0
+FASTEST_BUILD := SWITCH=call CHECKS=0 LIBC_STATE=0
 
 # $(call in_build,goal,name,settings,level)
 define in_build

@@ -17,3 +17,4 @@ weft_optional_dirs += kernel/inspect
 
 weft_options += WEFT_CHECKS=1 # Check for misuse, and guard stacks on Cortex-M
 weft_options += WEFT_INSIGHT=0 # Keep statistics and allow tracing
+weft_options += WEFT_LIBC_STATE=1 # Give each fiber its own errno and libc state

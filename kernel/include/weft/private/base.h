@@ -14,6 +14,10 @@
 #endif
 
 /* 1 adds statistics and tracing, and their cost, to every switch. */
+#ifndef WEFT_LIBC_STATE
+#define WEFT_LIBC_STATE 1
+#endif
+
 #ifndef WEFT_INSIGHT
 #define WEFT_INSIGHT 0
 #endif
