@@ -56,6 +56,9 @@ set(defines ${WEFT_DEFINES} ${weft_options})
 if(WEFT_PORT STREQUAL "cortex-m")
     string(COMPARE EQUAL ${WEFT_SWITCH} call by_call)
     list(APPEND defines WEFT_SWITCH_BY_CALL=${by_call})
+    if(PICO_PLATFORM MATCHES "^rp2") # the Pico SDK: two cores
+        list(APPEND defines WEFT_CORE_ID=0xD0000000)
+    endif()
 endif()
 target_compile_definitions(weft PUBLIC ${defines})
 

@@ -79,6 +79,11 @@ __attribute__((noinline)) static _Noreturn void start(void)
 {
     memcpy(board_data_start, board_data_image, (size_t)(board_data_end - board_data_start));
     memset(board_bss_start, 0, (size_t)(board_bss_end - board_bss_start));
+#ifdef WEFT_BASEPRI
+    for (unsigned irq = 0; irq < IRQ_COUNT; irq++) {
+        board_irq_prioritise(irq, WEFT_BASEPRI);
+    }
+#endif
     board_init();
     board_clock_start();
     __libc_init_array();

@@ -103,6 +103,16 @@ WEFT_INLINE bool has_overflowed(uintptr_t base, const void *sp, const uint32_t *
     return (uintptr_t)sp < base + (WEFT_MAINLINE ? 0U : 8U);
 }
 
+/* The fibers and the main stack that Weft knows of are one core's. */
+WEFT_INLINE bool is_own_core(void)
+{
+#ifdef WEFT_CORE_ID
+    return weft_cortex_m_core() == weft_cortex_m_owner;
+#else
+    return true;
+#endif
+}
+
 WEFT_INLINE bool is_on_psp(uint32_t exc_return)
 {
     /* Without EXC_RETURN, the running fiber is the best guess. */
@@ -131,7 +141,7 @@ static __attribute__((noinline)) WEFT_NORETURN void report(uint32_t exc_return, 
     bool in_isr = exc_return >= EXC_RETURN_PREFIX && (exc_return & EXC_RETURN_TO_THREAD) == 0;
     bool on_psp = is_on_psp(exc_return);
     const struct weft_fiber *fiber =
-        weft_current() != weft_vcpu_head()->idle ? weft_current() : NULL;
+        is_own_core() && weft_current() != weft_vcpu_head()->idle ? weft_current() : NULL;
     uintptr_t base = fiber != NULL ? (uintptr_t)fiber->stack_base : 0;
     bool overflow = (status & WEFT_CFSR_STKOF) != 0 ||
                     has_overflowed(base, psp, (const uint32_t *)base - 1, status);
@@ -195,6 +205,40 @@ __attribute__((naked)) void weft_fault_at(__attribute__((unused)) uint32_t exc_r
 #define FAULT_AT weft_fault_at
 #endif
 
+#if WEFT_GUARD == WEFT_GUARD_CANARY
+
+/* Whether something has written over the kernel's variables. Zeros look like a kernel that is not
+ * running, but for a process stack that reaches down to there. */
+WEFT_INLINE bool is_kernel_ruined(uint32_t exc_return)
+{
+    uintptr_t idle = (uintptr_t)weft_the_vcpu.head.idle;
+    if (idle != 0) {
+        return idle - weft_cortex_m_main_stack.spare != offsetof(struct weft_block, fiber);
+    }
+    uintptr_t psp;
+    __asm__ volatile("mrs %0, psp" : "=r"(psp));
+    return exc_return >= EXC_RETURN_PREFIX && is_on_psp(exc_return) &&
+           psp < (uintptr_t)(&weft_the_vcpu + 1);
+}
+
+/* Nothing stops an overflow before the kernel's variables, and the panic hook is one of them. The
+ * first control block above them that has been spared is that of the fiber that came down. */
+static __attribute__((noinline)) WEFT_NORETURN void report_from_ruins(void)
+{
+    const char *name = NULL;
+    uintptr_t end = WEFT_VECTOR(0) - sizeof(struct weft_fiber);
+    for (uintptr_t at = (uintptr_t)&weft_the_vcpu; at < end; at += sizeof(uint32_t)) {
+        const struct weft_fiber *fiber = (const struct weft_fiber *)at;
+        if (weft_fiber_looks_alive(fiber)) {
+            name = fiber->name != NULL ? fiber->name : "unnamed";
+            break;
+        }
+    }
+    weft_port_panic(name, "stack overflow");
+}
+
+#endif
+
 /* It keeps to a small frame until it knows that the main stack has room. */
 void FAULT_AT(uint32_t exc_return, const void *msp)
 {
@@ -203,6 +247,14 @@ void FAULT_AT(uint32_t exc_return, const void *msp)
 #if WEFT_GUARD == WEFT_GUARD_MPU && WEFT_CHECK_VECTOR
     if (!is_on_psp(exc_return) && (exc_return & EXC_RETURN_TO_THREAD) != 0) {
         start_again_without_foreign_guard(exc_return);
+    }
+#endif
+    if (!is_own_core()) {
+        report(exc_return, msp);
+    }
+#if WEFT_GUARD == WEFT_GUARD_CANARY
+    if (is_kernel_ruined(exc_return)) {
+        report_from_ruins();
     }
 #endif
     if (((status & WEFT_CFSR_STKOF) != 0 && !is_on_psp(exc_return)) ||

@@ -8,6 +8,17 @@
  * test and the sleep. */
 WEFT_INLINE void weft_cortex_m_sleep(weft_idle_hook_t hook, uint64_t us)
 {
+#ifdef WEFT_BASEPRI
+    /* What BASEPRI keeps out does not end WFI. WFE needs no mask: the return from an ISR that comes
+     * after the test sets the event register. */
+    if (hook == NULL) {
+        if (!weft_vcpu_has_work(&weft_the_vcpu)) {
+            __asm__ volatile("dsb\n\twfe" ::: "memory");
+        }
+        weft_cortex_m_others_ran();
+        return;
+    }
+#endif
     __asm__ volatile("cpsid i" ::: "memory");
     if (!weft_vcpu_has_work(&weft_the_vcpu)) {
         if (hook != NULL) {

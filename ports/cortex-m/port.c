@@ -18,6 +18,16 @@ static void open_switch(void)
     }
     WEFT_SHPR3 |= WEFT_SHPR3_PENDSV_LOWEST;
 #endif
+#ifdef WEFT_BASEPRI
+    /* A chip drops the low bits of a priority, and what is left may mask nothing. */
+    weft_key_t key = weft_port_lock(NULL);
+    uint32_t ceiling;
+    __asm__ volatile("mrs %0, basepri" : "=r"(ceiling));
+    weft_port_unlock(key);
+    if (ceiling != WEFT_BASEPRI) {
+        weft_panic("WEFT_BASEPRI is no priority of this chip");
+    }
+#endif
 #if WEFT_FPU
     /* ASPEN makes CONTROL.FPCA tell who has used the FPU. A lazy save that is due in thread mode is
      * a boot loader's, and would go to a stack that is no more. */
@@ -64,11 +74,14 @@ int weft_port_vcpu_open(struct weft_fiber *idle)
     if ((control & (WEFT_CONTROL_NPRIV | WEFT_CONTROL_SPSEL)) != 0) {
         return -WEFT_EPERM;
     }
+#if !WEFT_SWITCH_BY_CALL
+    weft_the_vcpu.head.next = idle; /* PendSV may come before the first switch */
+#endif
     open_switch();
     open_guard(weft_block_of(idle));
+    /* The first fiber may mask interrupts and poll the time. */
     if (weft_cortex_m_await_first_tick != NULL) {
-        weft_cortex_m_await_first_tick(); /* the first fiber may mask interrupts and poll the time
-                                           */
+        weft_cortex_m_await_first_tick();
     }
     return 0;
 }

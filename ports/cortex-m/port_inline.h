@@ -18,12 +18,20 @@ WEFT_NORETURN void weft_cortex_m_overflow(void);
 /* Weak: only a program that sets an idle hook links it. Returns false if there is none. */
 bool weft_cortex_m_idle_with_hook(uint64_t deadline) __attribute__((weak));
 
+#ifdef WEFT_BASEPRI
+#define WEFT_LOCK_MASK "basepri"
+#define WEFT_OTHER_MASK "primask"
+#else
+#define WEFT_LOCK_MASK "primask"
+#define WEFT_OTHER_MASK "basepri"
+#endif
+
 /* Either of the other two masks would keep PendSV out as well. */
 WEFT_INLINE bool weft_port_was_masked(weft_key_t key)
 {
 #if WEFT_MAINLINE
     uint32_t mask;
-    __asm__ volatile("mrs %0, basepri" : "=r"(mask));
+    __asm__ volatile("mrs %0, " WEFT_OTHER_MASK : "=r"(mask));
     key |= mask;
     __asm__ volatile("mrs %0, faultmask" : "=r"(mask));
     key |= mask;
@@ -33,9 +41,9 @@ WEFT_INLINE bool weft_port_was_masked(weft_key_t key)
 
 WEFT_INLINE bool weft_port_is_masked(void)
 {
-    uint32_t primask;
-    __asm__ volatile("mrs %0, primask" : "=r"(primask));
-    return weft_port_was_masked(primask);
+    weft_key_t key;
+    __asm__ volatile("mrs %0, " WEFT_LOCK_MASK : "=r"(key));
+    return weft_port_was_masked(key);
 }
 
 #if WEFT_SWITCH_BY_CALL

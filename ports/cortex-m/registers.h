@@ -15,6 +15,7 @@
 
 #define WEFT_NVIC_ICER(word) WEFT_SCS_WORD(0x180U + 4U * (word))
 #define WEFT_NVIC_ICPR(word) WEFT_SCS_WORD(0x280U + 4U * (word))
+#define WEFT_NVIC_IPR(irq) (((volatile uint8_t *)(WEFT_SCS + 0x400U))[irq])
 #define WEFT_NVIC_WORDS (__ARM_ARCH > 6 ? (WEFT_SCS_WORD(0x004U) & 0xFU) + 1U : 1U)
 
 #define WEFT_ICSR WEFT_SCS_WORD(WEFT_SCS_ICSR)
@@ -24,6 +25,9 @@
 #define WEFT_VTOR WEFT_SCS_WORD(0xD08U) /* reads as 0 where the table cannot move */
 #define WEFT_CCR WEFT_SCS_WORD(0xD14U)
 #define WEFT_CCR_STKOFHFNMIGN (1U << 10U)
+#define WEFT_SHPR(exception)                                                                       \
+    (((volatile uint8_t *)(WEFT_SCS + 0xD14U))[exception]) /* from 4 on                            \
+                                                            */
 #define WEFT_SHPR3 WEFT_SCS_WORD(0xD20U)
 #define WEFT_SHPR3_PENDSV_LOWEST (0xFFU << 16U)
 #define WEFT_SHCSR WEFT_SCS_WORD(0xD24U) /* on ARMv6-M, only for a debugger */

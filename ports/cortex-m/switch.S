@@ -177,12 +177,13 @@ end weft_cortex_m_switch
 #elif WEFT_MAINLINE
 
 /* Switches from the vCPU's `current` to its `next`, which may be the same, so it can be pended at
- * any moment. The frame of the idle context stays on MSP, with handlers running below it. On
+ * any moment, also outside weft_run, where `current` is NULL. The frame of the idle context stays on MSP, with handlers running below it. On
  * ARMv8-M a new fiber cannot know the security bits of EXC_RETURN, so those stay as they came. */
 function weft_pendsv_handler
     ldr r3, =weft_the_vcpu
     mrs r2, psp
     ldrd r0, r1, [r3]
+    cbz r0, 5f
 #if WEFT_FPU
     tst lr, #WEFT_EXC_RETURN_BASIC
     beq 2f
@@ -212,7 +213,7 @@ function weft_pendsv_handler
     beq 3f
 #endif
     msr psp, r2
-    bx lr
+5:  bx lr
     overflow_exit
 #if WEFT_FPU
     /* Either store also makes the core finish its lazy save of s0 to s15, so nothing is written
@@ -248,6 +249,7 @@ function weft_pendsv_handler
     ldr r1, [r2, #4]
     mrs r3, psp
     subs r0, #40
+    blo 5f
     stmia r0!, {r3-r7}
     mov r4, r8
     mov r5, r9
@@ -282,7 +284,7 @@ function weft_pendsv_handler
     ldmia r1!, {r3-r7}
 #endif
     msr psp, r3
-    bx lr
+5:  bx lr
     overflow_exit
     .ltorg
 end weft_pendsv_handler

@@ -13,6 +13,10 @@
 #define ENTERED 1U
 #define PENDING 2U
 
+/* Whether an ISR can tell that it has preempted the handler, and PendSV is there to tell more. */
+#define SEES_HANDLER (__ARM_ARCH > 6)
+#define MARKS_CALL (SEES_HANDLER && !WEFT_SWITCH_BY_CALL)
+
 /* All under the mask, but for stores of true to `returned`. */
 static struct {
     uint64_t last_wrap;
@@ -22,6 +26,7 @@ static struct {
     uint32_t left;   /* the counter less one, as last read: the tick comes as it reaches 0 */
     uint8_t counted; /* ENTERED and PENDING, if that wrap is in last_wrap */
     bool returned;   /* the handler has returned since its last call */
+    bool marked;     /* that call has pended PendSV, which cannot come until then */
 } tick;
 
 /* Counts the wraps since the last reading. `owed` is ENTERED if the caller is the handler's call.
@@ -30,7 +35,8 @@ static void read_counter(uint32_t owed)
 {
     uint32_t counted = tick.counted;
     uint32_t left = WEFT_SYST_CVR - 1U;
-    if ((WEFT_ICSR & WEFT_ICSR_PENDSTSET) != 0) {
+    uint32_t pending = WEFT_ICSR;
+    if ((pending & WEFT_ICSR_PENDSTSET) != 0) {
         left = WEFT_SYST_CVR - 1U;
         owed |= PENDING;
     } else if (counted >= PENDING) {
@@ -39,13 +45,14 @@ static void read_counter(uint32_t owed)
     bool wrapped = left > tick.left;
     tick.left = left;
 
-    /* ARMv6-M does not tell an ISR whether it has preempted the handler. */
-    bool active = __ARM_ARCH > 6 ? (WEFT_SHCSR & WEFT_SHCSR_SYSTICKACT) != 0
-                                 : weft_cortex_m_ipsr() == SYSTICK_EXCEPTION;
-    if (!active && (__ARM_ARCH > 6 || weft_cortex_m_ipsr() == 0)) {
+    bool active = SEES_HANDLER ? (WEFT_SHCSR & WEFT_SHCSR_SYSTICKACT) != 0
+                               : weft_cortex_m_ipsr() == SYSTICK_EXCEPTION;
+    bool returned =
+        tick.returned || (MARKS_CALL && tick.marked && (pending & WEFT_ICSR_PENDSVSET) == 0);
+    if (!active && (SEES_HANDLER || weft_cortex_m_ipsr() == 0)) {
         tick.returned = true;
         counted &= owed;
-    } else if ((active && tick.returned) || (wrapped && owed == 0)) {
+    } else if ((active && returned) || (wrapped && owed == 0)) {
         owed |= ENTERED;
     }
 
@@ -131,11 +138,18 @@ void weft_clock_tick(uint32_t period_us)
     read_counter(ENTERED);
     tick.counted &= PENDING;
     tick.returned = false;
+    if (MARKS_CALL) {
+        /* Outside weft_run, PendSV may have any priority and any handler. */
+        tick.marked = weft_the_vcpu.head.current != NULL;
+        WEFT_ICSR = tick.marked ? WEFT_ICSR_PENDSVSET : 0;
+    }
     if (tick.period != 0) {
         tick.last_wrap = tick.last_wrap - tick.period + period_us;
     }
     tick.period = period_us;
-    bool due = tick.alarm - 1U < tick.last_wrap;
+    /* Also for a deadline in the period that now begins: it may have passed when the kernel looks.
+     */
+    bool due = tick.alarm - 1U < tick.last_wrap + period_us;
     weft_port_unlock(key);
     if (due) {
         weft_clock_interrupt();

@@ -2,7 +2,8 @@
 #include "core.h"
 
 #define ICSR BOARD_WORD(0xE000ED04U)
-#define ICSR_ANY_PENDING (1U << 28U | 1U << 26U)
+#define ICSR_PENDSVSET (1U << 28U)
+#define ICSR_ANY_PENDING (ICSR_PENDSVSET | 1U << 26U)
 #define NVIC_ISER BOARD_WORD(0xE000E100U)
 #define NVIC_ISPR BOARD_WORD(0xE000E200U)
 #define SYST_CSR BOARD_WORD(0xE000E010U)
@@ -37,6 +38,24 @@ TEST_PLAIN(boot_ignores_the_process_stack_of_the_start_up_code)
     WRITE_SPECIAL(psplim, stack_pointer());
 #endif
     run(sleep_briefly);
+}
+
+static void *pend_pendsv(void *unused)
+{
+    ICSR = ICSR_PENDSVSET;
+    synchronise();
+    return unused;
+}
+
+TEST_PLAIN(boot_takes_a_pendsv_that_was_left_pending)
+{
+    if (weft_pendsv_handler == NULL) {
+        test_skip("PendSV is the firmware's");
+    }
+    for (int round = 0; round < 2; round++) {
+        pend_pendsv(NULL);
+        run(pend_pendsv);
+    }
 }
 
 #ifdef __ARM_FP

@@ -30,6 +30,7 @@ expect g++ '' from_cplusplus ${GCC%gcc}g++ -std=c++11
 expect clang++ '' from_cplusplus clang++ $CLANG_FLAGS -std=c++20
 expect 'an application with no options' '' link_and_run $app $LIBRARY
 expect 'an application without checks' '' link_and_run -DWEFT_CHECKS=0 $app $LIBRARY
+expect 'a ceiling in the application alone' with_basepri link_and_run -DWEFT_BASEPRI=64 $app $LIBRARY
 expect 'another guard size' with_guard_size_512 link_and_run -DWEFT_GUARD_SIZE=512 $app $LIBRARY
 expect 'an application that names another switch' '' link_and_run -DWEFT_SWITCH_BY_CALL=1 $app $LIBRARY
 expect 'insight in the application alone' with_insight link_and_run -DWEFT_INSIGHT=1 $app $LIBRARY

@@ -209,6 +209,17 @@ static void check_time_late(void)
     __ARM_ARCH > 6 ? board_interrupt(check_time) : check_time();
 }
 
+#if __ARM_ARCH > 6 && !WEFT_SWITCH_BY_CALL
+TEST(tick_clock_is_right_before_the_call_though_a_fiber_was_busy_and_nobody_read_it)
+{
+    start_and_mark_origin();
+    await_tick();
+    before_tick = check_time_late;
+    await_tick();
+    check_time();
+}
+#endif
+
 TEST(tick_clock_is_right_before_the_call_though_the_core_was_idle_and_nobody_read_it)
 {
     start_and_mark_origin();
@@ -311,7 +322,7 @@ static void work_once_a_tick(void)
 TEST(tick_serves_work_of_its_own_period_once_each_at_any_phase)
 {
     start_systick(PERIOD_US);
-    for (uint64_t phase = 5; phase < PERIOD_US; phase += 23) {
+    for (uint64_t phase = 1; phase < PERIOD_US; phase += 24) {
         uint64_t next = (weft_now() / PERIOD_US + 1) * PERIOD_US + phase;
         last_tick_served = 0;
         for (int round = 0; round < 5; round++, next += PERIOD_US) {

@@ -32,6 +32,15 @@
 #error "WEFT_MPU is for ARMv6-M and ARMv7-M"
 #endif
 
+#if defined(WEFT_BASEPRI) && (!WEFT_MAINLINE || WEFT_BASEPRI + 0 < 1 || WEFT_BASEPRI + 0 > 255)
+#error "WEFT_BASEPRI is a value of that register, from 1 to 255; the M0, M0+ and M23 have none"
+#endif
+
+/* The address of a register that tells the cores of a chip apart: in these two, SIO's CPUID. */
+#if !defined(WEFT_CORE_ID) && (defined(PICO_RP2040) || defined(PICO_RP2350))
+#define WEFT_CORE_ID 0xD0000000
+#endif
+
 #define WEFT_GUARD_NONE 0
 #define WEFT_GUARD_CANARY 1
 #define WEFT_GUARD_MPU 2

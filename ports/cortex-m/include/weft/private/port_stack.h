@@ -9,14 +9,26 @@
 #include <weft/private/base.h>
 #include <weft/private/port_options.h>
 
+#if defined(WEFT_GUARD_SIZE) || defined(WEFT_BASEPRI)
+#if WEFT_INSIGHT
+#define WEFT_RUN_STEM weft_run_with_insight_with_
+#else
+#define WEFT_RUN_STEM weft_run_with_
+#endif
+#define WEFT_RUN_GUARD WEFT_PASTE(guard_size_, WEFT_GUARD_SIZE)
+#define WEFT_RUN_BASEPRI WEFT_PASTE(basepri_, WEFT_BASEPRI) /* the kind of key differs */
+#undef weft_run
+#ifndef WEFT_BASEPRI
+#define weft_run WEFT_PASTE(WEFT_RUN_STEM, WEFT_RUN_GUARD)
+#elif !defined(WEFT_GUARD_SIZE)
+#define weft_run WEFT_PASTE(WEFT_RUN_STEM, WEFT_RUN_BASEPRI)
+#else
+#define weft_run WEFT_PASTE(WEFT_PASTE(WEFT_RUN_STEM, WEFT_RUN_GUARD), WEFT_RUN_BASEPRI)
+#endif
+#endif
+
 /* The bytes below each stack that are the MPU region, or that end in the canary. */
 #ifdef WEFT_GUARD_SIZE
-#undef weft_run
-#if WEFT_INSIGHT
-#define weft_run WEFT_PASTE(weft_run_with_insight_with_guard_size_, WEFT_GUARD_SIZE)
-#else
-#define weft_run WEFT_PASTE(weft_run_with_guard_size_, WEFT_GUARD_SIZE)
-#endif
 #if WEFT_GUARD_SIZE < (WEFT_MPU && !WEFT_MAINLINE ? 256 : 32) ||                                   \
     (WEFT_GUARD_SIZE & (WEFT_GUARD_SIZE - 1)) != 0
 #error "WEFT_GUARD_SIZE is a power of two from 32, or from 256 for the MPU of ARMv6-M"
