@@ -17,7 +17,7 @@ INSTALLED_LIB = $(INSTALL_ROOT)/$(LIBDIR)
 
 # A host's copy is built apart, so that it also links into a shared object.
 INSTALL_BUILD := $(if $(BOARD),$(BUILD),$(BUILD)/pic)
-INSTALL_CFLAGS := $(CFLAGS) $(call weft_flags,pic)
+INSTALL_CFLAGS := $(call weft_flags,pic) $(CFLAGS)
 
 # $(call fill_in,name,directory): installs a template. pkg-config wants a backslash before a space.
 fill_in = sed -e "s|@PREFIX@|$$(printf %s '$(INSTALL_PREFIX)' | sed 's/[&|]/\\&/g; s/ /\\\\ /g')|" \

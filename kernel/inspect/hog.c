@@ -88,6 +88,7 @@ int weft_hog_check(uint64_t budget_us, weft_hog_hook_t hook, void *context)
     if (set_busy(true)) {
         return -WEFT_EBUSY;
     }
+    int begun = weft_callback_begin();
     int count = 0;
     for (struct weft_vcpu *vcpu = NULL; (vcpu = weft_vcpu_next(vcpu)) != NULL;) {
         struct weft_probe *probe = WEFT_PORT_MANY_VCPUS ? weft_port_probe(vcpu) : &only_probe;
@@ -105,5 +106,6 @@ int weft_hog_check(uint64_t budget_us, weft_hog_hook_t hook, void *context)
         hook(context, NULL);
     }
     set_busy(false);
+    weft_callback_end(begun);
     return count;
 }

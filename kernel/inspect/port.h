@@ -28,6 +28,23 @@ weft_wait_info_t weft_port_describe_wait(const struct weft_waitq *queue, unsigne
 struct weft_vcpu *weft_port_next_vcpu(const struct weft_vcpu *vcpu);
 unsigned weft_port_vcpu_number(const struct weft_vcpu *vcpu);
 
+/* Only with WEFT_PORT_HAS_THREADS. Turns the cancellation of the calling thread off, or back to
+ * `earlier`. The program's callbacks run between the two: the call that they are in has to end. */
+int weft_port_hold_cancellation(void);
+void weft_port_restore_cancellation(int earlier);
+
+WEFT_INLINE int weft_callback_begin(void)
+{
+    return WEFT_PORT_HAS_THREADS ? weft_port_hold_cancellation() : 0;
+}
+
+WEFT_INLINE void weft_callback_end(int begun)
+{
+    if (WEFT_PORT_HAS_THREADS) {
+        weft_port_restore_cancellation(begun);
+    }
+}
+
 WEFT_INLINE struct weft_vcpu *weft_vcpu_next(const struct weft_vcpu *vcpu)
 {
     if (WEFT_PORT_MANY_VCPUS) {

@@ -157,7 +157,9 @@ int weft_snapshot_all(weft_measure_t measure, int (*visit)(void *, const weft_fi
     while (result == 0 && (fiber = step(&walk, &key)) != NULL) {
         weft_fiber_info_t info;
         describe(walk.vcpu, fiber, key, measure, &info, &steps);
+        int begun = weft_callback_begin();
         result = visit(context, &info);
+        weft_callback_end(begun);
     }
     end_walk(&walk);
     return result;

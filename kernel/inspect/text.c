@@ -1,5 +1,7 @@
 #include "text.h"
 
+#include "port.h"
+
 #include <string.h>
 
 #define REPLACEMENT 0xfffdU
@@ -12,7 +14,9 @@ static bool continues_a_character(char byte)
 int weft_text_flush(struct weft_text *text)
 {
     if (text->error == 0 && text->held != 0) {
+        int begun = weft_callback_begin();
         int result = text->write(text->context, text->buffer, text->held);
+        weft_callback_end(begun);
         text->error = result < 0 ? result : 0;
     }
     text->held = 0;

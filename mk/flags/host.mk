@@ -2,7 +2,8 @@
 
 weft_dirs += ports/host ports/x86_64
 weft_library_flags += -D_GNU_SOURCE
-weft_pic_flags += -fPIC -fno-semantic-interposition
+# Hidden, so that each shared object keeps its copy of Weft to itself.
+weft_pic_flags += -fPIC -fno-semantic-interposition -fvisibility=hidden
 # Probes make a frame that is larger than the guard touch it on the way down.
 weft_compile_flags += -pthread -fstack-clash-protection
 weft_link_flags += -pthread

@@ -10,7 +10,7 @@
 
 /* Weak, so that a program which loads nothing needs no loader and no -ldl. */
 #pragma weak dladdr
-#pragma weak dlopen
+#pragma weak dlsym
 #pragma weak dlclose
 
 /* The linker's name for the start of the object that this file is in. */
@@ -67,7 +67,12 @@ void *weft_unload_prevent(void)
 {
     weft_unload_prepare();
     struct weft_sys call = weft_sys_begin();
-    void *handle = object_path != NULL ? dlopen(object_path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *handle = NULL;
+    if (object_path != NULL) { /* by name, since any use of dlopen makes a static link warn */
+        void *(*open_object)(const char *, int) =
+            (__typeof__(&dlopen))dlsym(RTLD_DEFAULT, "dlopen");
+        handle = open_object(object_path, RTLD_LAZY | RTLD_NOLOAD);
+    }
     weft_sys_end(call);
     return handle;
 }

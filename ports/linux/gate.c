@@ -1,7 +1,5 @@
 #include "gate.h"
 
-#include "system.h"
-
 /* Waking a thread takes longer than many answers do. */
 #define POLL_US 20U
 
@@ -12,14 +10,14 @@ void weft_gate_init(struct weft_gate *gate, uint8_t kind)
         weft_waitq_init(&gate->fiber, kind);
         gate->opened = false;
     } else {
-        sem_init(&gate->thread, 0, 0);
+        gate->thread = (struct weft_bell){0};
     }
 }
 
-static bool poll_for_post(sem_t *sem)
+static bool poll_for_ring(struct weft_bell *bell)
 {
     for (uint64_t start = weft_now(); weft_now() - start < POLL_US;) {
-        if (WEFT_SYS(sem_trywait(sem)) == 0) {
+        if (weft_bell_wait(bell, 0)) {
             return true;
         }
         __builtin_ia32_pause();
@@ -29,15 +27,9 @@ static bool poll_for_post(sem_t *sem)
 
 static int block_thread(struct weft_gate *gate, uint64_t deadline)
 {
-    sem_t *sem = &gate->thread;
-    struct timespec when = weft_system_timespec(deadline);
-    int error = poll_for_post(sem) ? 0 : -EINTR;
-    while (error == -EINTR) {
-        error = WEFT_SYS(deadline == UINT64_MAX ? sem_wait(sem)
-                                                : sem_clockwait(sem, CLOCK_MONOTONIC, &when));
-    }
-    (void)WEFT_PEEK(gate->opened);
-    return error == 0 ? 0 : WEFT_TIME_IS_UP;
+    return poll_for_ring(&gate->thread) || weft_bell_wait(&gate->thread, deadline)
+               ? 0
+               : WEFT_TIME_IS_UP;
 }
 
 /* With no deadline it cannot be interrupted. */
@@ -71,8 +63,7 @@ void weft_gate_open(struct weft_gate *gate)
         gate->opened = true;
         weft_waitq_wake_all(&gate->fiber, key, 0);
     } else {
-        WEFT_PUBLISH(gate->opened, true);
-        WEFT_SYS(sem_post(&gate->thread));
+        weft_bell_ring(&gate->thread);
     }
 }
 

@@ -3,19 +3,18 @@
 #ifndef WEFT_LINUX_GATE_H
 #define WEFT_LINUX_GATE_H
 
+#include "system.h"
 #include "wait_kinds.h"
-
-#include <semaphore.h>
 
 struct weft_gate {
     struct weft_gate *next; /* in a line, which its owner locks */
     struct weft_gate *prev;
     bool in_line;
     bool for_fiber;
-    bool opened; /* for a thread, it only shows the thread sanitizer what sem_clockwait does */
+    bool opened; /* only for a fiber */
     union {
         struct weft_waitq fiber;
-        sem_t thread;
+        struct weft_bell thread;
     };
 };
 

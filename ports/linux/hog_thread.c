@@ -4,6 +4,7 @@
 #include "policy.h"
 #include "system.h"
 
+#include <signal.h>
 #include <weft/hog_thread.h>
 
 #define CHECKS_PER_BUDGET 4U
@@ -19,6 +20,7 @@ static struct {
     uint64_t budget_us;
     weft_hog_hook_t hook;
     void *context;
+    sigset_t blocked; /* in the starter's thread; a program that the hook starts inherits it */
 } sampler;
 
 static _Thread_local bool in_sampler;
@@ -43,7 +45,10 @@ static void *sample(void *unused)
     period = period > SHORTEST_PERIOD_US ? period : SHORTEST_PERIOD_US;
     period = period < LONGEST_PERIOD_US ? period : LONGEST_PERIOD_US;
     do {
+        sigset_t while_idle;
+        pthread_sigmask(SIG_SETMASK, &sampler.blocked, &while_idle);
         weft_hog_check(sampler.budget_us, sampler.hook, sampler.context);
+        pthread_sigmask(SIG_SETMASK, &while_idle, NULL);
     } while (!weft_bell_wait(&sampler.stop, weft_now() + period));
     return unused;
 }
@@ -64,6 +69,7 @@ int weft_hog_thread_start(uint64_t budget_us, weft_hog_hook_t hook, void *contex
     }
     weft_unload_prepare();
     sampler.budget_us = budget_us;
+    pthread_sigmask(SIG_BLOCK, NULL, &sampler.blocked);
     sampler.hook = hook;
     sampler.context = context;
     sampler.stop = (struct weft_bell){0};

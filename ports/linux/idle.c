@@ -225,7 +225,7 @@ static bool try_to_fall_asleep(struct weft_linux_vcpu *vcpu)
 static void sleep_in_epoll(struct weft_linux_vcpu *self, uint64_t start)
 {
     struct epoll_event own_events[OWN_EVENTS];
-    const struct weft_event_sink no_descriptors = {NULL, own_events, OWN_EVENTS};
+    const struct weft_event_sink no_descriptors = {.events = own_events, .capacity = OWN_EVENTS};
     const struct weft_event_sink *sink = self->sink != NULL ? self->sink : &no_descriptors;
     weft_watcher_set_busy(self, false);
     int count = read_events(self, sink, -1);

@@ -14,6 +14,18 @@ unsigned weft_port_vcpu_number(const struct weft_vcpu *vcpu)
     return weft_linux_vcpu_of(vcpu)->tag - 1U;
 }
 
+int weft_port_hold_cancellation(void)
+{
+    int earlier;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &earlier);
+    return earlier;
+}
+
+void weft_port_restore_cancellation(int earlier)
+{
+    pthread_setcancelstate(earlier, &earlier);
+}
+
 static WEFT_UNLOCKED_READS int number_of(const struct weft_descriptor *descriptor)
 {
     return WEFT_GLANCE(descriptor->number);

@@ -1,9 +1,11 @@
 /* The pool of plain threads for blocking calls. A fiber first gets one of a limited number of
  * places, and then a thread. A thread is idle again before its place is free, so there are never
  * more threads than places. */
+#include "../host/unload.h"
 #include "gate.h"
 #include "system.h"
 
+#include <signal.h>
 #include <weft/offload.h>
 
 #define IDLE_US 1000000U
@@ -12,6 +14,8 @@ struct job {
     weft_entry_t call;
     void *arg;
     void *result;
+    sigset_t blocked; /* in the caller's thread; a program that the call starts inherits it */
+    void *object;     /* for a new thread: the handle that keeps its code loaded */
     struct weft_gate done;
 };
 
@@ -39,12 +43,16 @@ static void hand_out_places(weft_key_t key)
 static void *serve(void *first_job)
 {
     pthread_detach(pthread_self());
-    pthread_setname_np(pthread_self(), "weft-offload");
+    weft_system_name_thread("weft-offload");
     struct idle_thread self = {.job = first_job};
+    weft_unload_allow_at_thread_exit(self.job->object);
     weft_gate_init(&self.gate, WEFT_WAIT_OFFLOAD);
     do {
         struct job *job = self.job;
+        sigset_t while_idle;
+        pthread_sigmask(SIG_SETMASK, &job->blocked, &while_idle);
         job->result = job->call(job->arg);
+        pthread_sigmask(SIG_SETMASK, &while_idle, NULL);
         weft_key_t key = weft_port_lock(&pool.queue.lock);
         weft_gate_line_add(&pool.idle, &self.gate);
         pool.taken--;
@@ -68,8 +76,10 @@ static int assign(struct job *job, weft_key_t key)
     }
     weft_port_unlock(key);
     pthread_t thread;
+    job->object = weft_unload_prevent();
     int error = weft_system_start_background(&thread, serve, job);
     if (error != 0) {
+        weft_unload_allow(job->object);
         key = weft_port_lock(&pool.queue.lock);
         pool.taken--;
         hand_out_places(key);
@@ -86,6 +96,7 @@ int weft_offload(weft_entry_t call, void *arg, void **result, weft_deadline_t de
         return -EINVAL;
     }
     struct job job = {.call = call, .arg = arg};
+    pthread_sigmask(SIG_BLOCK, NULL, &job.blocked);
     weft_gate_init(&job.done, WEFT_WAIT_OFFLOAD);
     weft_key_t key = weft_port_lock(&pool.queue.lock);
     if (pool.taken < pool.places) {

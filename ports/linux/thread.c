@@ -11,8 +11,8 @@
 struct weft_linux_vcpu weft_linux_no_vcpu;
 struct weft_linux_vcpu *weft_linux_vcpus;
 
-/* Read only by the assembly of weft_this_thread. */
-__attribute__((used, tls_model("initial-exec"))) _Thread_local struct weft_thread *weft_thread_tls =
+/* Read by the assembly of weft_this_thread. */
+__attribute__((used)) _Thread_local struct weft_thread *weft_thread_tls =
     &weft_linux_no_vcpu.thread;
 
 static pthread_mutex_t records_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -51,7 +51,7 @@ static int open_record(struct weft_linux_vcpu **out)
 {
     int error = stock_record();
     struct weft_linux_vcpu *record = free_records;
-    error = error != 0 || record->sink != NULL ? error : weft_idle_open(record);
+    error = error != 0 ? error : weft_idle_open(record);
     if (error != 0) {
         return error;
     }
@@ -60,9 +60,7 @@ static int open_record(struct weft_linux_vcpu **out)
         weft_overflow_unwatch(record->signal_stack);
     }
     if (error != 0) {
-        if (record->sink == NULL) {
-            weft_idle_close(record);
-        }
+        weft_idle_close(record);
         return error;
     }
     open_count++;
@@ -101,8 +99,10 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
     record->going_idle = false;
     weft_stacks_flush(record->stacks);
     weft_watcher_set_busy(record, false);
-    if (record->sink == NULL) {
-        weft_idle_close(record);
+    weft_idle_close(record);
+    if (record->sink != NULL) {
+        record->sink->release(record->sink);
+        record->sink = NULL;
     }
     weft_overflow_unwatch(record->signal_stack);
     weft_thread_tls = &weft_linux_no_vcpu.thread;

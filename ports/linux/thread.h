@@ -26,6 +26,7 @@ struct weft_event_sink {
     void (*deliver)(const struct epoll_event *event);
     struct epoll_event *events;
     int capacity;
+    void (*release)(struct weft_event_sink *sink); /* once the epoll is closed */
 };
 
 struct weft_linux_vcpu {

@@ -88,19 +88,18 @@ static uint64_t trim_stacks(void)
     return oldest != UINT64_MAX ? oldest - before + 1 : UINT64_MAX;
 }
 
-/* Returns with the ticks running, and whether it was a long time until then. */
-static bool doze(uint64_t until_trim)
+/* Returns as await_timer does, with the ticks running. */
+static uint64_t doze(uint64_t until_trim)
 {
-    uint64_t start = weft_now();
     set_timer(until_trim != UINT64_MAX ? until_trim : 0, WEFT_TICK_US);
     __atomic_store_n(&dozing, true, __ATOMIC_SEQ_CST);
     bool was_busy;
     if (tick(false, &was_busy) || was_busy) {
         start_ticks();
     }
-    await_timer();
+    uint64_t expiries = await_timer();
     __atomic_store_n(&dozing, false, __ATOMIC_RELAXED); /* a stale true restarts the ticks */
-    return weft_now() - start > (uint64_t)QUIET_TICKS_BEFORE_DOZE * WEFT_TICK_US;
+    return expiries;
 }
 
 static void *watch(void *unused)
@@ -118,9 +117,10 @@ static void *watch(void *unused)
         bool is_quiet = quiet_ticks >= QUIET_TICKS_BEFORE_DOZE || (after_long_doze && !busy);
         uint64_t until_trim = trim_stacks();
         if (is_quiet && until_trim > WEFT_TICK_US) {
-            after_long_doze = doze(until_trim);
+            uint64_t start = weft_now();
+            expiries = doze(until_trim);
+            after_long_doze = (weft_now() - start) / WEFT_TICK_US >= QUIET_TICKS_BEFORE_DOZE;
             quiet_ticks = 0;
-            expiries = 1;
         } else {
             after_long_doze = false;
             expiries = await_timer();

@@ -1,5 +1,6 @@
 /* The table of descriptors: opening, closing, and waking their waiters. */
 #include "descriptor.h"
+#include "../../host/unload.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -27,6 +28,7 @@ static int add_page(unsigned index)
     if (index >= PAGES) {
         return -EMFILE;
     }
+    weft_unload_prepare();
     int saved = *weft_errno();
     void *page = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     *weft_errno() = saved;
@@ -177,7 +179,7 @@ int weft_close(weft_fd_t fd)
 }
 
 /* The table holds the parent's waiters and locks. The child opens what it wants to use again. */
-static void forget_in_child(void)
+static void unmap_table(void)
 {
     for (unsigned i = 0; i < PAGES; i++) {
         if (pages[i] != NULL) {
@@ -189,5 +191,12 @@ static void forget_in_child(void)
 
 __attribute__((constructor)) static void prepare_for_fork(void)
 {
-    pthread_atfork(NULL, NULL, forget_in_child);
+    pthread_atfork(NULL, NULL, unmap_table);
+}
+
+WEFT_AT_UNLOAD static void unmap_at_unload(void)
+{
+    if (weft_is_unloading()) {
+        unmap_table();
+    }
 }

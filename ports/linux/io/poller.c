@@ -3,6 +3,7 @@
 #include "../system.h"
 #include "descriptor.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -44,7 +45,14 @@ static void deliver(const struct epoll_event *event)
                          weft_port_vcpu());
 }
 
-/* It stays with the vCPU's record, as the epoll does. */
+static void release(struct weft_event_sink *sink)
+{
+    struct poller_with_events *whole = WEFT_CONTAINER(sink, struct poller_with_events, poller.sink);
+    free(whole->poller.watches);
+    free(whole);
+}
+
+/* It lasts as long as the vCPU's epoll. */
 static struct weft_poller *own_poller(void)
 {
     struct weft_linux_vcpu *self = weft_linux_self();
@@ -53,7 +61,8 @@ static struct weft_poller *own_poller(void)
         if (fresh == NULL) {
             return NULL;
         }
-        fresh->poller = (struct weft_poller){.sink = {deliver, fresh->events, EVENTS_AT_A_TIME}};
+        fresh->poller =
+            (struct weft_poller){.sink = {deliver, fresh->events, EVENTS_AT_A_TIME, release}};
         self->sink = &fresh->poller.sink;
     }
     return WEFT_CONTAINER(self->sink, struct weft_poller, sink);

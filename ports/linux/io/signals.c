@@ -1,5 +1,6 @@
 /* A handler counts each delivery in an eventfd, which fibers wait on. Unlike a signalfd, that works
  * without the signal being blocked in every thread of the program. */
+#include "../../host/unload.h"
 #include "operation.h"
 
 #include <pthread.h>
@@ -17,7 +18,7 @@ static struct catcher {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sigset_t mask_before_fork;
 
-static void count_delivery(int number)
+WEFT_SIGNAL_HANDLER static void count_delivery(int number)
 {
     const uint64_t one = 1;
     WEFT_SYS(write(WEFT_PEEK(catchers[number].counter.number), &one, sizeof one));
@@ -66,6 +67,7 @@ static int catch_signal(int number, weft_fd_t *counter)
         return -EINVAL;
     }
     struct catcher *catcher = &catchers[number];
+    weft_unload_prepare();
     pthread_mutex_lock(&lock);
     int error = catcher->caught ? 0 : install(catcher, number);
     *counter = catcher->counter;
@@ -150,7 +152,7 @@ static void after_fork(void)
     pthread_mutex_unlock(&lock);
 }
 
-static void release_in_child(void)
+static void release_all(void)
 {
     for (int number = 1; number < NSIG; number++) {
         struct catcher *catcher = &catchers[number];
@@ -158,11 +160,23 @@ static void release_in_child(void)
             sigaction(number, &catcher->earlier, NULL);
         }
         if (catcher->counter.generation_ != 0) {
-            close(catcher->counter.number);
+            WEFT_SYS(close(catcher->counter.number));
             *catcher = (struct catcher){0};
         }
     }
+}
+
+static void release_in_child(void)
+{
+    release_all();
     after_fork();
+}
+
+WEFT_AT_UNLOAD static void release_at_unload(void)
+{
+    if (weft_is_unloading()) {
+        release_all();
+    }
 }
 
 __attribute__((constructor)) static void prepare_for_fork(void)

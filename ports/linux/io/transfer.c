@@ -102,11 +102,12 @@ static inline ssize_t give_out(struct weft_descriptor *descriptor, struct weft_o
 
 static ssize_t size_of(const struct msghdr *message)
 {
-    if (message->msg_iovlen > IOV_MAX || (message->msg_iov == NULL && message->msg_iovlen != 0)) {
+    if ((size_t)message->msg_iovlen > IOV_MAX ||
+        (message->msg_iov == NULL && message->msg_iovlen != 0)) {
         return -EINVAL;
     }
     ssize_t size = 0;
-    for (size_t i = 0; i < message->msg_iovlen; i++) {
+    for (size_t i = 0; i < (size_t)message->msg_iovlen; i++) {
         if (__builtin_add_overflow(size, message->msg_iov[i].iov_len, &size)) {
             return -EINVAL;
         }
@@ -146,10 +147,10 @@ static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, struct m
         }
         struct iovec remainder = {(char *)part->iov_base + offset, part->iov_len - offset};
         rest.message = (struct msghdr){.msg_iov = offset != 0 ? &remainder : part,
-                                       .msg_iovlen = offset != 0 ? 1 : (size_t)(end - part)};
+                                       .msg_iovlen = offset != 0 ? 1 : (uint16_t)(end - part)};
         if (received != NULL && received->msg_control != NULL) {
             rest.message.msg_control = (char *)received->msg_control + received->msg_controllen;
-            rest.message.msg_controllen = rest.control_room - received->msg_controllen;
+            rest.message.msg_controllen = (socklen_t)(rest.control_room - received->msg_controllen);
         }
         ssize_t result = weft_operation_perform(fd, &rest.operation, carry_on, deadline);
         if (result <= 0) {
@@ -199,7 +200,9 @@ static WEFT_NOINLINE ssize_t run(weft_fd_t fd, struct transfer *transfer, unsign
 
 static struct msghdr message_of(const struct iovec *parts, size_t count)
 {
-    return (struct msghdr){.msg_iov = (struct iovec *)parts, .msg_iovlen = count};
+    /* musl's field is an int, and too many must not turn into few. */
+    return (struct msghdr){.msg_iov = (struct iovec *)parts,
+                           .msg_iovlen = (uint16_t)(count <= IOV_MAX ? count : IOV_MAX + 1)};
 }
 
 WEFT_NOINLINE ssize_t weft_readv(weft_fd_t fd, const struct iovec *parts, size_t count,

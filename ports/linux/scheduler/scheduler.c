@@ -135,7 +135,7 @@ static void name_thread(const struct weft_worker *worker)
     size_t length = strnlen(worker->scheduler->name, sizeof name - suffix_size);
     memcpy(name, worker->scheduler->name, length);
     memcpy(name + length, suffix, suffix_size);
-    pthread_setname_np(pthread_self(), name);
+    weft_system_name_thread(name);
 }
 
 static void *run_thread(void *arg)
@@ -159,7 +159,7 @@ static int start_thread(struct weft_worker *worker)
     }
     take(&worker->scheduler->reported);
     if (worker->start_error != 0) {
-        pthread_join(worker->thread, NULL);
+        WEFT_SYS(pthread_join(worker->thread, NULL));
     }
     return worker->start_error;
 }
@@ -167,7 +167,7 @@ static int start_thread(struct weft_worker *worker)
 static void join_threads(const weft_scheduler_t *scheduler, unsigned end)
 {
     for (unsigned i = scheduler->use_caller; i < end; i++) {
-        pthread_join(scheduler->workers[i].thread, NULL);
+        WEFT_SYS(pthread_join(scheduler->workers[i].thread, NULL));
     }
 }
 

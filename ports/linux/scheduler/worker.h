@@ -9,6 +9,8 @@
 #include "../gate.h"
 #include "task_queue.h"
 
+#include <semaphore.h>
+
 /* A rank is a priority, counted from 0. */
 #define WEFT_RANKS WEFT_PRIORITIES
 

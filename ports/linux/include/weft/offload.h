@@ -1,5 +1,6 @@
 /* Blocking calls, run on a bounded pool of plain threads while their fibers wait. The threads start
- * on demand with signals blocked, and end after a second without work. */
+ * on demand, and end after a second without work. A call has the signal mask of its fiber's thread.
+ */
 #ifndef WEFT_OFFLOAD_H
 #define WEFT_OFFLOAD_H
 

@@ -8,6 +8,7 @@
 
 #include <weft/private/base.h>
 #include <weft/private/port_stack.h>
+#include <weft/private/port_thread.h>
 
 WEFT_BEGIN_C
 
@@ -18,7 +19,7 @@ WEFT_BEGIN_C
 #define WEFT_PORT_INLINE_HEADER "../../ports/linux/port_inline.h"
 
 typedef struct {
-    uintptr_t word;  /* 0: free; 1: taken; otherwise the struct weft_thread that it is biased to */
+    uintptr_t word; /* 0: free; odd: taken; otherwise the struct weft_thread that it is biased to */
     uint32_t streak; /* this and the rest are the holder's */
     uint16_t streak_owner;
     uint8_t revocations;
@@ -26,21 +27,6 @@ typedef struct {
 
 /* The word that a store of 0 releases the lock through. */
 typedef uintptr_t *weft_key_t;
-
-/* How the record of a vCPU's thread begins. */
-struct weft_thread {
-    uintptr_t inside[3]; /* for each level, the biased lock that it holds, or 0 */
-};
-
-/* Never NULL: plain threads share a record that has no vCPU. The read is volatile assembly because
- * a compiler keeps the address of a thread-local variable across calls, and a fiber can move. */
-WEFT_INLINE struct weft_thread *weft_this_thread(void)
-{
-    struct weft_thread *thread;
-    __asm__ volatile("movq weft_thread_tls@gottpoff(%%rip), %0\n\tmovq %%fs:(%0), %0"
-                     : "=r"(thread));
-    return thread;
-}
 
 weft_key_t weft_lock_unbiased(weft_lock_t *lock, unsigned level);
 
