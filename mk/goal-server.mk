@@ -13,7 +13,7 @@ $(FAILURE_PROGRAM): LINK_LIBS += $(shell sed -n 's/^WRAP[^,]*, \([a-z_0-9]*\),.*
 $(FAILURE_PROGRAM): $(call objects,$(FAILURE_SOURCE) tests/linux/programs/scenarios.c) $(SERVER_HARNESS)
 	$(link)
 
-$(SCALE_PROGRAM): $(call objects,tests/linux/scale.c) $(SERVER_HARNESS)
+$(SCALE_PROGRAM): $(call objects,tests/linux/scale.c tests/linux/sandbox.c) $(SERVER_HARNESS)
 	$(link)
 
 $(HTTP_PROGRAM): $(call objects,examples/http_server.c) $(RUNTIME)

@@ -88,7 +88,7 @@ static enum verdict run_in_child(const struct test *test)
     }
     if (WIFSIGNALED(status)) {
         dprintf(STDOUT_FILENO, "FAIL %s: %s\n", test->name,
-                out_of_time ? "out of time" : sigdescr_np(WTERMSIG(status)));
+                out_of_time ? "out of time" : strsignal(WTERMSIG(status)));
         return FAILED;
     }
     int code = WEXITSTATUS(status);

@@ -111,8 +111,10 @@ static bool is_in_a_stub(const unsigned char *pc)
     return memcmp(pc + (pc[0] == 0xe8 ? 5 : 0), "\xff\xe1", 2) == 0;
 }
 
-/* It runs on the interrupted stack, and so overwrites whatever lies below the red zone. */
-static void on_trap(int signal, siginfo_t *info, void *context)
+/* It runs on the interrupted stack, and so overwrites whatever lies below the red zone.
+ * qemu-user 7.2 enters it with that stack misaligned. */
+__attribute__((force_align_arg_pointer)) static void on_trap(int signal, siginfo_t *info,
+                                                             void *context)
 {
     (void)signal;
     (void)info;
@@ -145,6 +147,9 @@ TEST_PLAIN(host_a_signal_may_come_and_unwind_at_each_instruction)
     if (TEST_SANITIZED) {
         test_skip("a sanitizer's runtime takes no signals inside itself");
     }
+#ifndef __GLIBC__
+    test_skip("musl's own code has no unwind rules");
+#endif
     start_of_thread = unwind(0).outermost;
     struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO};
     CHECK_OK(sigaction(SIGTRAP, &action, NULL));

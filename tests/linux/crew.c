@@ -5,6 +5,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef sigev_notify_thread_id /* glibc has the field and not its name */
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
 #define RACE_MS 60U
 #define SPINS_BEFORE_SLEEP 512U
 
@@ -35,8 +39,9 @@ static void plan_stall(void)
     (void)timer_settime(stall_timer, 0, &when, NULL);
 }
 
-/* A nap lets the other thread in even if it has no core of its own. */
-static void stall(int signal)
+/* A nap lets the other thread in even if it has no core of its own. qemu-user 7.2 enters a handler
+ * with its stack misaligned. */
+__attribute__((force_align_arg_pointer)) static void stall(int signal)
 {
     (void)signal;
     int saved = errno;
@@ -56,7 +61,7 @@ void crew_stall_at_random(void)
         CHECK_OK(sigaction(SIGUSR2, &action, NULL));
     }
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR2};
-    event._sigev_un._tid = gettid();
+    event.sigev_notify_thread_id = gettid();
     CHECK_OK(timer_create(CLOCK_MONOTONIC, &event, &stall_timer));
     plan_stall();
 }

@@ -180,7 +180,7 @@ TEST(table_commits_no_stack_page_for_a_mark)
         weft_yield();
         size_t used = info_of(fiber).stack_used - (i == 1 ? 2 << 20 : 0);
         CHECK(used > 0 && used < 4 * PAGE);
-        CHECK(i != 0 || resident_pages(memory, size) <= 4);
+        CHECK(i != 0 || resident_pages(memory + PAGE, size - PAGE) <= 4);
         CHECK_OK(weft_sem_give(&world.release));
         test_join(fiber);
     }

@@ -1,4 +1,5 @@
 /* Blocking calls on plain threads. */
+#include "sandbox.h"
 #include "server_support.h"
 
 #include <sys/wait.h>
@@ -85,8 +86,8 @@ TEST_PLAIN(offload_from_many_vcpus)
 
 TEST_PLAIN(offload_starts_afresh_in_a_child)
 {
-    if (TEST_SANITIZED) {
-        test_skip("a sanitizer allows no thread in the child of a process with threads");
+    if (TEST_SANITIZED || sandbox_is_emulated()) {
+        test_skip("a sanitizer or qemu-user allows no thread in the child of a threaded process");
     }
     CHECK_OK(weft_run(offload_many, NULL, NULL));
     pid_t child = fork();

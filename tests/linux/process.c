@@ -1,10 +1,12 @@
 /* Weft in its process: fork, errno, and resources that really run out. */
 #include "crew.h"
+#include "sandbox.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -70,7 +72,8 @@ static void *fork_repeatedly(void *unused)
     RACE
     {
         check_child(run_a_program);
-        if (!CREW_SHADOW_MEMORY) { /* a sanitizer's own locks do not survive such a fork */
+        /* Neither a sanitizer's locks nor qemu-user's list of threads survives such a fork. */
+        if (!CREW_SHADOW_MEMORY && !sandbox_is_emulated()) {
             check_child(start_afresh);
         }
     }
@@ -153,14 +156,14 @@ TEST_PLAIN(process_no_call_sets_errno)
     outpost_close(&outpost);
 }
 
-/* Returns the limit that it replaces. */
+/* Returns the limit that it replaces. The libcs disagree about the type of a resource. */
 static rlim_t set_limit(int resource, rlim_t soft)
 {
     struct rlimit limit;
-    CHECK_OK(getrlimit((unsigned)resource, &limit));
+    CHECK_OK(syscall(SYS_prlimit64, 0, resource, NULL, &limit));
     rlim_t before = limit.rlim_cur;
     limit.rlim_cur = soft;
-    CHECK_OK(setrlimit((unsigned)resource, &limit));
+    CHECK_OK(syscall(SYS_prlimit64, 0, resource, &limit, NULL));
     return before;
 }
 
@@ -190,8 +193,8 @@ TEST_PLAIN(process_descriptors_run_out)
 
 static void require_plain_memory(void)
 {
-    if (CREW_SHADOW_MEMORY) {
-        test_skip("a sanitizer does not survive this");
+    if (CREW_SHADOW_MEMORY || sandbox_is_emulated()) {
+        test_skip("a sanitizer or an emulator does not survive this");
     }
 }
 

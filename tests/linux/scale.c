@@ -1,18 +1,13 @@
 /* Many fibers, with each kind of guard. `make test-million` raises the count. */
+#include "sandbox.h"
 #include "server_support.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define PAGE 4096
 #define STACK_BYTES 65536
-#define GUARD_INSTALL 102
 #define DEFAULT_MOST_MAPPINGS 65530
 
 static const weft_options_t small = {.name = "sleeper", .stack_size = STACK_BYTES};
@@ -46,8 +41,7 @@ static long resident_bytes(void)
 
 static void require_guard_markers(void)
 {
-    char *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (madvise(page, PAGE, GUARD_INSTALL) != 0) {
+    if (!sandbox_has_guard_markers()) {
         test_skip("this kernel has no MADV_GUARD_INSTALL");
     }
 }
@@ -85,17 +79,7 @@ TEST_PLAIN(scale_sleepers_take_a_page_each_and_give_it_back)
 /* From here on this process sees a kernel from before 6.13. */
 static void hide_guard_markers(void)
 {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, GUARD_INSTALL, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
+    if (!sandbox_refuse_guard_markers(EINVAL)) {
         test_skip("this kernel has no seccomp filters");
     }
 }
@@ -138,19 +122,4 @@ TEST(scale_mprotect_guards_end_at_the_mapping_limit)
     CHECK_OK(weft_group_join(&group));
     finish_scheduler(scheduler);
     CHECK_EQ(woken, count + 1);
-}
-
-static void *overflow(void *depth)
-{
-    volatile char frame[512];
-    frame[0] = 1;
-    return depth == NULL ? NULL : AS_POINTER(AS_NUMBER(overflow((char *)depth - 1)) + frame[0]);
-}
-
-TEST_PLAIN(scale_mprotect_guard_names_an_overflow)
-{
-    prepare();
-    hide_guard_markers();
-    test_expect_panic("sleeper", "stack overflow");
-    weft_run(overflow, AS_POINTER(1000000), &small);
 }

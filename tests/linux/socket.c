@@ -136,7 +136,7 @@ TEST(socket_waitall_keeps_the_descriptors_of_every_part)
         struct msghdr message = {.msg_iov = &(struct iovec){bytes, sizeof bytes},
                                  .msg_iovlen = 1,
                                  .msg_control = room != 0 ? control : NULL,
-                                 .msg_controllen = room * CMSG_SPACE(sizeof(int))};
+                                 .msg_controllen = (socklen_t)(room * CMSG_SPACE(sizeof(int)))};
         for (size_t i = 0; i < sizeof bytes; i++) {
             send_with_descriptor();
         }

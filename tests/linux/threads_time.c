@@ -1,8 +1,10 @@
 /* Time on a vCPU that is busy, idle, or on its way between the two. */
 #include "../../ports/linux/policy.h"
 #include "crew.h"
+#include "sandbox.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -79,8 +81,8 @@ static uint64_t slice_of(long thread)
 TEST(threads_watcher_has_a_shorter_slice_than_a_vcpu)
 {
     uint64_t own = slice_of(0);
-    if (own == 0) {
-        test_skip("threads have no slice of their own");
+    if (own == 0 || sandbox_has_filter()) {
+        test_skip("threads have no slice of their own, or may not ask for one");
     }
     unsigned shorter = 0;
     while (shorter == 0) {
@@ -171,6 +173,22 @@ TEST(threads_idle_vcpus_use_no_cpu)
         CHECK(noisy < 20);
     }
     outpost_close(&outpost);
+}
+
+/* The vCPU's own and one tick. Under load a round can take more ticks, so this looks for a good
+ * one.
+ */
+TEST(threads_rare_work_wakes_two_threads)
+{
+    for (long wake_ups = LONG_MAX, round = 0; wake_ups > 10; round++) {
+        CHECK(round < 200);
+        CHECK_OK(weft_sleep(10000));
+        wake_ups = -times_asleep();
+        for (int i = 0; i < 4; i++) {
+            CHECK_OK(weft_sleep(10000));
+        }
+        wake_ups += times_asleep();
+    }
 }
 
 static unsigned signals_seen;
