@@ -9,6 +9,10 @@
 #define WEFT_SWITCH_BY_CALL 0
 #endif
 
+#ifndef WEFT_LIBC_STATE
+#define WEFT_LIBC_STATE 1
+#endif
+
 #ifndef WEFT_PENDSV_HANDLER
 #define WEFT_PENDSV_HANDLER PendSV_Handler
 #endif

@@ -46,6 +46,13 @@ WEFT_INLINE bool weft_port_is_masked(void)
     return weft_port_was_masked(key);
 }
 
+WEFT_INLINE void weft_cortex_m_init_errno(struct weft_fiber *fiber)
+{
+    if (WEFT_LIBC_STATE) {
+        weft_block_of(fiber)->port.saved_errno = 0;
+    }
+}
+
 #if WEFT_SWITCH_BY_CALL
 
 WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
@@ -61,6 +68,7 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
     frame->arg = arg;
     frame->pc = weft_cortex_m_start;
     weft_block_of(fiber)->port.sp = frame;
+    weft_cortex_m_init_errno(fiber);
 }
 
 WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
@@ -87,17 +95,37 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
     frame->xpsr = 1U << 24U; /* Thumb */
     weft_block_of(fiber)->port.sp = frame;
     weft_block_of(fiber)->port.exc_return = 0xFFFFFFFDU; /* thread mode, PSP, no floats */
+    weft_cortex_m_init_errno(fiber);
 }
 
-/* The barriers make sure that PendSV has been taken before the next instruction. */
+/* Thumb-2 makes the address of the System Control Space in one instruction. */
+#define WEFT_ICSR_OFFSET (WEFT_MAINLINE ? WEFT_SCS_ICSR : 0)
+
+/* Returns once PendSV has been taken. A debugger holds it off while it steps, so that is polled,
+ * which also does the work of a DSB. The ISB makes the first look enough. */
+WEFT_INLINE void weft_cortex_m_take_pendsv(void)
+{
+    uint32_t bits = WEFT_ICSR_PENDSVSET;
+    __asm__ volatile(".syntax unified\n\t"
+                     "str %0, [%1, %2]\n"
+                     "1:\tisb\n\t"
+                     "ldr %0, [%1, %2]\n\t"
+                     "lsls %0, %0, #3\n\t"
+                     "bpl 2f\n\t"
+                     "bl weft_cortex_m_end_stepping\n\t"
+                     "b 1b\n"
+                     "2:"
+                     : "+&l"(bits)
+                     : "l"(WEFT_SCS + WEFT_SCS_ICSR - WEFT_ICSR_OFFSET), "i"(WEFT_ICSR_OFFSET)
+                     : "lr", "cc", "memory");
+    weft_cortex_m_others_ran();
+}
+
 WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
                                  struct weft_vcpu *vcpu)
 {
     vcpu->head.next = to;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    WEFT_ICSR = WEFT_ICSR_PENDSVSET;
-    weft_cortex_m_synchronise();
-    weft_cortex_m_others_ran();
+    weft_cortex_m_take_pendsv();
     return from->result;
 }
 

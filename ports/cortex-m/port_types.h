@@ -22,14 +22,18 @@
 
 /* The switch reaches this at negative offsets from the control block. */
 typedef struct {
-#if WEFT_CHECKS != WEFT_SWITCH_BY_CALL
+#if WEFT_CHECKS == WEFT_SWITCH_BY_CALL
     uint32_t padding;
+#endif
+#if WEFT_SWITCH_BY_CALL
+    int saved_errno;
 #endif
 #if WEFT_CHECKS
     uint32_t guard; /* the value for MPU_RBAR or PSPLIM, or the address of the canary */
 #endif
     void *sp; /* under PendSV, s16 to s31 lie below the exception frame if that has floats */
 #if !WEFT_SWITCH_BY_CALL
+    int saved_errno;
     uint32_t r4_to_r11[8];
     uint32_t exc_return;
 #endif

@@ -10,7 +10,8 @@
     .fpu fpv4-sp-d16
 #endif
 
-#define GUARD (WEFT_SWITCH_BY_CALL * 36 - 44)
+#define GUARD (WEFT_SWITCH_BY_CALL * 40 - 48)
+#define SAVED_ERRNO (WEFT_SWITCH_BY_CALL * (32 - WEFT_CHECKS * 4) - 40)
 
     .macro function name
     .section .text.\name, "ax", %progbits
@@ -49,6 +50,26 @@
     ldr \spare, [r0]
     cmp \spare, r0
     bne 9f
+#endif
+    .endm
+
+    /* Saves the errno of r0 and installs that of r1. newlib writes it directly, as the first word
+     * of *_impure_ptr, so the value has to move. Clobbers r5 to r7. */
+    .macro exchange_errno
+#if WEFT_LIBC_STATE
+    ldr r5, =_impure_ptr
+    ldr r5, [r5]
+    ldr r6, [r5]
+#if WEFT_MAINLINE
+    str r6, [r0, #SAVED_ERRNO]
+    ldr r6, [r1, #SAVED_ERRNO]
+#else
+    movs r7, #-SAVED_ERRNO
+    negs r7, r7
+    str r6, [r0, r7]
+    ldr r6, [r1, r7]
+#endif
+    str r6, [r5]
 #endif
     .endm
 
@@ -91,6 +112,7 @@ function weft_cortex_m_switch
 1:  push {r4-r11, lr}
     pushed lr, r11, r10, r9, r8, r7, r6, r5, r4
     str sp, [r0, #-4]
+    exchange_errno
     check_stack sp, r3
     str r1, [r2]
 #if WEFT_GUARD == WEFT_GUARD_MPU
@@ -133,6 +155,7 @@ function weft_cortex_m_switch
     vmsr fpscr, r3
     pop {r3, pc}
 #endif
+    .ltorg
 end weft_cortex_m_switch
 
 #elif WEFT_SWITCH_BY_CALL
@@ -149,6 +172,7 @@ function weft_cortex_m_switch
     mov r4, sp
     subs r3, r0, #4
     str r4, [r3]
+    exchange_errno
     check_stack r4, r3
     str r1, [r2]
     subs r3, r1, #4
@@ -177,36 +201,54 @@ end weft_cortex_m_switch
 #elif WEFT_MAINLINE
 
 /* Switches from the vCPU's `current` to its `next`, which may be the same, so it can be pended at
- * any moment, also outside weft_run, where `current` is NULL. The frame of the idle context stays on MSP, with handlers running below it. On
- * ARMv8-M a new fiber cannot know the security bits of EXC_RETURN, so those stay as they came. */
+ * any moment, also outside weft_run, where `current` is NULL. The frame of the idle context stays
+ * on MSP, with handlers running below it. On ARMv8-M a new fiber cannot know the security bits of
+ * EXC_RETURN, so those stay as they came. errno travels with the registers, in r3. */
 function weft_pendsv_handler
-    ldr r3, =weft_the_vcpu
+#if WEFT_LIBC_STATE
+    ldrd r1, r3, 6f
+    ldr r12, [r3]
+#else
+    ldr r1, =weft_the_vcpu
+#endif
     mrs r2, psp
-    ldrd r0, r1, [r3]
+    ldr r0, [r1]
     cbz r0, 5f
 #if WEFT_FPU
     tst lr, #WEFT_EXC_RETURN_BASIC
     beq 2f
 #endif
-1:  stmdb r0, {r2, r4-r11, lr}
+1:
+#if WEFT_LIBC_STATE
+    ldr r3, [r12]
+#endif
+    stmdb r0, {r2-r11, lr}
     check_stack r2, r4
-    str r1, [r3]
+    ldr r0, [r1, #4]
+    str r0, [r1]
 #if __ARM_ARCH >= 8
+#if WEFT_LIBC_STATE
+    ldr r3, [r0, #SAVED_ERRNO]
+    str r3, [r12]
+#endif
 #if WEFT_GUARD == WEFT_GUARD_PSPLIM
-    ldmdb r1, {r0, r2, r4-r12}
-    msr psplim, r0 /* nothing is stacked on PSP until this handler has returned */
+    ldmdb r0, {r1-r12}
+    msr psplim, r1 /* nothing is stacked on PSP until this handler has returned */
 #else
-    ldmdb r1, {r2, r4-r12}
+    ldmdb r0, {r2-r12}
 #endif
     lsr r12, r12, #2
     bfi lr, r12, #2, #3
 #elif WEFT_GUARD == WEFT_GUARD_MPU
-    ldmdb r1, {r0, r2, r4-r11, lr}
-    mov r3, #WEFT_SCS
-    str r0, [r3, #WEFT_SCS_MPU_RBAR]
+    ldmdb r0, {r1-r11, lr}
+    mov r0, #WEFT_SCS
+    str r1, [r0, #WEFT_SCS_MPU_RBAR]
     dsb /* the exception return stands in for the ISB */
 #else
-    ldmdb r1, {r2, r4-r11, lr}
+    ldmdb r0, {r2-r11, lr}
+#endif
+#if WEFT_LIBC_STATE && __ARM_ARCH < 8
+    str r3, [r12]
 #endif
 #if WEFT_FPU
     tst lr, #WEFT_EXC_RETURN_BASIC
@@ -224,8 +266,8 @@ function weft_pendsv_handler
     b 1b
 4:  subs r2, #64
 #if WEFT_CHECKS
-    ldr r12, [r0, #WEFT_FIBER_STACK_BASE]
-    cmp r2, r12
+    ldr r3, [r0, #WEFT_FIBER_STACK_BASE]
+    cmp r2, r3
     blo 9b
 #endif
     vstmia r2, {s16-s31}
@@ -237,6 +279,10 @@ function weft_pendsv_handler
     msr psp, r2
     bx lr
 #endif
+#if WEFT_LIBC_STATE
+    .p2align 2
+6:  .word weft_the_vcpu, _impure_ptr
+#endif
     .ltorg
 end weft_pendsv_handler
 
@@ -246,11 +292,16 @@ end weft_pendsv_handler
 function weft_pendsv_handler
     ldr r2, =weft_the_vcpu
     ldr r0, [r2]
-    ldr r1, [r2, #4]
-    mrs r3, psp
-    subs r0, #40
+    mrs r1, psp
+    subs r0, #44
     blo 5f
-    stmia r0!, {r3-r7}
+#if WEFT_LIBC_STATE
+    ldr r3, =_impure_ptr
+    ldr r3, [r3]
+    mov r12, r3
+    ldr r3, [r3]
+#endif
+    stmia r0!, {r1, r3-r7}
     mov r4, r8
     mov r5, r9
     mov r6, r10
@@ -258,7 +309,8 @@ function weft_pendsv_handler
     stmia r0!, {r4-r7}
     mov r7, lr
     stmia r0!, {r7}
-    check_stack r3, r4
+    check_stack r1, r4
+    ldr r1, [r2, #4]
     str r1, [r2]
     subs r1, #20
     ldmia r1!, {r2-r6}
@@ -275,15 +327,19 @@ function weft_pendsv_handler
     mov lr, r6
 #if WEFT_GUARD == WEFT_GUARD_MPU
     subs r1, #-GUARD
-    ldmia r1!, {r2-r7}
+    ldmia r1!, {r2}
     ldr r0, =WEFT_SCS + WEFT_SCS_MPU_RBAR
     str r2, [r0]
     dsb
 #else
-    subs r1, #40
-    ldmia r1!, {r3-r7}
+    subs r1, #44
 #endif
-    msr psp, r3
+    ldmia r1!, {r2-r7}
+#if WEFT_LIBC_STATE
+    mov r0, r12
+    str r3, [r0]
+#endif
+    msr psp, r2
 5:  bx lr
     overflow_exit
     .ltorg
@@ -296,6 +352,12 @@ end weft_pendsv_handler
     .thumb_set WEFT_PENDSV_HANDLER, weft_pendsv_handler
     .globl weft_cortex_m_leave_idle
     .thumb_set weft_cortex_m_leave_idle, weft_pendsv_handler
+
+/* `bx lr`, written as data so that it has no line number. A debugger runs through such a function
+ * instead of stepping, and that lets PendSV in. */
+function weft_cortex_m_end_stepping
+    .short 0x4770
+end weft_cortex_m_end_stepping
 #endif
 
 /* The outermost frame of a fiber. Under PendSV the entry runs first and returns one instruction in,

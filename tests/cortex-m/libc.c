@@ -51,16 +51,20 @@ TEST_PLAIN(libc_constructors_run_in_order_of_priority)
 static void *overflow_a_long(void *unused)
 {
     (void)unused;
+    CHECK_EQ(errno, WEFT_LIBC_STATE ? 0 : EDOM);
     strtol("99999999999", NULL, 10);
+    weft_yield();
     return AS_POINTER(errno);
 }
 
-TEST(libc_errno_is_shared_and_the_kernel_leaves_it_alone)
+TEST(libc_errno_is_the_fibers_own_unless_the_build_shares_it)
 {
-    errno = EDOM;
-    weft_sem_t sem = WEFT_SEM_INIT(0);
-    CHECK_EQ(weft_sem_take(&sem, weft_after(10)), -ETIMEDOUT);
-    CHECK_EQ(errno, EDOM);
-    CHECK_EQ(test_join(test_spawn(overflow_a_long, NULL, 0)), ERANGE);
-    CHECK_EQ(errno, ERANGE);
+    for (int round = 0; round < 2; round++) { /* the second child has the first one's stack */
+        errno = EDOM;
+        weft_sem_t sem = WEFT_SEM_INIT(0);
+        CHECK_EQ(weft_sem_take(&sem, weft_after(10)), -ETIMEDOUT);
+        CHECK_EQ(errno, EDOM);
+        CHECK_EQ(test_join(test_spawn(overflow_a_long, NULL, 0)), ERANGE);
+        CHECK_EQ(errno, WEFT_LIBC_STATE ? EDOM : ERANGE);
+    }
 }

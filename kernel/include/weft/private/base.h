@@ -13,11 +13,12 @@
 #define WEFT_CHECKS 1
 #endif
 
-/* 1 adds statistics and tracing, and their cost, to every switch. */
+/* 0 lets fibers share errno and the rest of libc's state, which makes a switch cheaper. */
 #ifndef WEFT_LIBC_STATE
 #define WEFT_LIBC_STATE 1
 #endif
 
+/* 1 adds statistics and tracing, and their cost, to every switch. */
 #ifndef WEFT_INSIGHT
 #define WEFT_INSIGHT 0
 #endif
