@@ -27,7 +27,9 @@ USERS = None
 POINTERS = {
     r"take_": r"weft_stack_pool_take_",
     r"put_": r"weft_stack_pool_put_",
-    r"spawn_": r"weft_timer_spawn_",
+    r"prepare": r"prepare_fiber",
+    r"fire": r"fire_fiber",
+    r"dismiss": r"wake_fiber",
     r"attempt": r"attempt|try_(take|send|recv)",
     r"probe": r"probe|can_take",
     r"on_exit": r"leave|end_fiber",

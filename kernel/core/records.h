@@ -21,6 +21,7 @@
 #define WEFT_ATTENTION_REARM 0x02U  /* a new deadline comes before the alarm */
 #define WEFT_ATTENTION_POSTED 0x04U /* another thread has left it something */
 #define WEFT_ATTENTION_PROBE 0x08U  /* the hog detector wants to see a switch */
+#define WEFT_ATTENTION_TIMERS 0x10U /* a timer is in one of its lists, or it has been shut down */
 
 /* Each vCPU lists its fibers, for debuggers, the fiber table and the shutdown of a whole vCPU. */
 #ifndef WEFT_REGISTRY
@@ -70,6 +71,16 @@ struct weft_sleep_queue {
     uint8_t unsorted_timers;
 };
 
+/* What a vCPU has yet to do for its timers. Its lock guards this. */
+struct weft_timer_lists {
+    struct weft_link requests; /* those whose timeout may be out of date */
+    struct weft_link due;      /* those that expired in a handler, and need the idle context */
+#if WEFT_PORT_MANY_VCPUS
+    struct weft_vcpu *younger; /* see timer_vcpus.c */
+    bool cancelled;            /* its shutdown has been acted on */
+#endif
+};
+
 /* Work that must not run on the stack of `fiber`. Returns the context to run next, or NULL. */
 typedef struct weft_fiber *(*weft_deferred_t)(struct weft_fiber *fiber, struct weft_vcpu *vcpu);
 
@@ -87,6 +98,7 @@ struct weft_vcpu {
     struct weft_fiber *cancelled;  /* the same for those that it has woken under that lock itself */
     struct weft_fiber *to_refresh; /* lock */
     bool shut_down;                /* lock; so is each fiber that arrives */
+    struct weft_timer_lists timers;
 #endif
     weft_deferred_t deferred;
     struct weft_fiber *deferred_for;

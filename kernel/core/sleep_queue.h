@@ -10,6 +10,12 @@
 
 /* Weak: every timeout is a fiber's unless the program uses timers. */
 void weft_timer_expire(struct weft_timeout *timeout) __attribute__((weak));
+/* Answers WEFT_ATTENTION_TIMERS. In a handler both leave the callbacks to the idle context. */
+void weft_timers_serve(struct weft_vcpu *vcpu) __attribute__((weak));
+/* With many vCPUs: one has begun; one has ended; the child of a fork has none. */
+void weft_timers_open(struct weft_vcpu *vcpu) __attribute__((weak));
+void weft_timers_close(struct weft_vcpu *vcpu) __attribute__((weak));
+void weft_timers_forget(void) __attribute__((weak));
 
 /* Stores `timeout`, which may be NULL, at `link`. */
 WEFT_INLINE void weft_timeout_attach(struct weft_timeout **link, struct weft_timeout *timeout)

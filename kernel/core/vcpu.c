@@ -32,6 +32,9 @@ void weft_vcpu_serve(struct weft_vcpu *vcpu)
     /* Cleared before the work, so that whatever happens from here on sets it again. */
     uint32_t reasons = take_attention(vcpu);
     weft_remote_serve(vcpu);
+    if ((reasons & WEFT_ATTENTION_TIMERS) != 0) {
+        weft_timers_serve(vcpu);
+    }
     if ((reasons & WEFT_ATTENTION_ALARM) != 0) {
         weft_sleepq_expire(vcpu, weft_port_now());
 #if WEFT_PORT_MANY_VCPUS
@@ -44,7 +47,8 @@ void weft_vcpu_serve(struct weft_vcpu *vcpu)
 static bool try_to_end(struct weft_vcpu *vcpu)
 {
     weft_key_t key = weft_vcpu_lock_threads(vcpu);
-    bool ended = vcpu->live == 0 && vcpu->sleepers.heap == NULL;
+    bool ended = vcpu->live == 0 && vcpu->sleepers.heap == NULL &&
+                 (weft_vcpu_attention(vcpu) & WEFT_ATTENTION_TIMERS) == 0;
     if (ended) {
         vcpu->id = 0;
     }
@@ -106,10 +110,16 @@ int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
     vcpu->id = weft_port_new_id(vcpu);
     weft_remote_open(vcpu);
     weft_vcpu_unlock_threads(key);
+    if (WEFT_PORT_MANY_VCPUS && weft_timers_open != NULL) {
+        weft_timers_open(vcpu);
+    }
 
     result = weft_spawn(NULL, first, arg, options);
     int ending = idle_loop(vcpu, idle);
 
+    if (WEFT_PORT_MANY_VCPUS && weft_timers_close != NULL) {
+        weft_timers_close(vcpu);
+    }
     WEFT_PUBLISH(vcpu->head.current, NULL);
     vcpu->head.idle = NULL;
     weft_port_vcpu_close(vcpu);

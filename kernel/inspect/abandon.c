@@ -41,7 +41,8 @@ void weft_vcpu_abandon(struct weft_vcpu *vcpu, void (*discard)(struct weft_fiber
         discard(fiber);
         weft_fiber_end(fiber);
     }
-    vcpu->blocks = NULL; /* bookmarks */
+    weft_timers_serve(vcpu); /* each timer whose fiber has ended has left a request */
+    vcpu->blocks = NULL;     /* bookmarks */
 }
 
 #endif

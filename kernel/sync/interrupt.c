@@ -85,6 +85,9 @@ void weft_vcpu_shut_down(weft_vcpu_t handle)
     weft_key_t key = weft_vcpu_lock(vcpu);
     if (vcpu->id == handle.id_) {
         vcpu->shut_down = true;
+        if (weft_timers_serve != NULL) {
+            weft_vcpu_notify(vcpu, WEFT_ATTENTION_TIMERS);
+        }
         struct weft_block **link = &vcpu->blocks;
         while (*link != NULL) {
             link = &(*link)->next;

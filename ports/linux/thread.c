@@ -1,5 +1,5 @@
 /* Opening and closing the vCPU of a thread. */
-#include "../../kernel/core/vcpu.h"
+#include "../../kernel/core/sleep_queue.h"
 #include "../host/unload.h"
 #include "system.h"
 
@@ -142,6 +142,9 @@ static void abandon_in_child(void)
         record->busy = false;
     }
     weft_watcher_forget();
+    if (weft_timers_forget != NULL) {
+        weft_timers_forget();
+    }
     free_records = NULL;
     open_count = 0;
     weft_thread_tls = &weft_linux_no_vcpu.thread;

@@ -298,41 +298,6 @@ RACE_TEST(threads_join_without_waiting_races_with_exit)
     outpost_close(&outpost);
 }
 
-static uint64_t never_called(void *unused)
-{
-    (void)unused;
-    test_fail(__FILE__, __LINE__, "a timer fired a year early");
-}
-
-static void *fight_for_timer(void *timer)
-{
-    static int owners;
-    RACE
-    {
-        int result = weft_timer_start(timer, UINT64_C(1) << 45U, false);
-        if (result == 0) {
-            CHECK_EQ(ADD(owners, 1), 1);
-            ADD(owners, -1);
-            CHECK_OK(weft_timer_stop(timer));
-        } else {
-            CHECK_EQ(result, -EPERM);
-            result = weft_timer_cancel(timer);
-            CHECK(result == 0 || result == -EPERM);
-        }
-    }
-    return NULL;
-}
-
-RACE_TEST(threads_timer_has_one_owner)
-{
-    static weft_timer_t timer = WEFT_TIMER_INIT(never_called, NULL);
-    outpost_open(&outpost);
-    weft_fiber_t rival = crew_spawn(outpost.vcpu, fight_for_timer, &timer);
-    fight_for_timer(&timer);
-    test_join(rival);
-    outpost_close(&outpost);
-}
-
 static void *call_what_needs_a_vcpu(void *arg)
 {
     weft_fiber_t fiber = *(weft_fiber_t *)arg;
@@ -340,7 +305,6 @@ static void *call_what_needs_a_vcpu(void *arg)
     weft_mutex_t mutex = WEFT_MUTEX_INIT;
     weft_rwlock_t rwlock = WEFT_RWLOCK_INIT;
     weft_group_t group = WEFT_GROUP_INIT;
-    weft_timer_t timer = WEFT_TIMER_INIT(never_called, NULL);
     weft_case_t take = weft_case_take(&sem);
     int results[] = {weft_spawn(NULL, crew_return, NULL, NULL),
                      weft_join(fiber, NULL),
@@ -353,8 +317,7 @@ static void *call_what_needs_a_vcpu(void *arg)
                      weft_select(&take, 1, WEFT_FOREVER),
                      weft_mutex_lock_until(&mutex, WEFT_NO_WAIT),
                      weft_rwlock_read(&rwlock, WEFT_NO_WAIT),
-                     weft_group_join(&group),
-                     weft_timer_start(&timer, 1, false)};
+                     weft_group_join(&group)};
     for (size_t i = 0; i < COUNT_OF(results); i++) {
         CHECK_EQ(results[i], -EPERM);
     }

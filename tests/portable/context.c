@@ -3,13 +3,6 @@
 
 #include <string.h>
 
-static uint64_t never_fires(void *unused)
-{
-    (void)unused;
-    CHECK(false);
-    return 0;
-}
-
 static int try_fiber_calls(void *arg)
 {
     weft_fiber_t fiber = *(weft_fiber_t *)arg;
@@ -44,17 +37,12 @@ static int try_vcpu_calls(void *arg)
 {
     weft_fiber_t fiber = *(weft_fiber_t *)arg;
     weft_group_t group = WEFT_GROUP_INIT;
-    weft_timer_t timer = WEFT_TIMER_INIT(never_fires, NULL);
     weft_options_t options = {.pool = test_pool};
     CHECK_EQ(weft_spawn(NULL, return_argument, NULL, &options), -EPERM);
     CHECK_EQ(weft_group_spawn(&group, NULL, return_argument, NULL, &options), -EPERM);
     CHECK_EQ(weft_set_joinable(fiber, false), -EPERM);
     CHECK_EQ(weft_set_priority(fiber, 1), -EPERM);
     CHECK_EQ(weft_migrate(fiber, weft_vcpu_of(fiber)), -EPERM);
-    CHECK_EQ(weft_timer_start(&timer, 1, false), -EPERM);
-    CHECK_EQ(weft_timer_reset(&timer, 1), -EPERM);
-    CHECK_EQ(weft_timer_cancel(&timer), -EPERM);
-    CHECK_EQ(weft_timer_stop(&timer), -EPERM);
     return 0;
 }
 

@@ -69,6 +69,12 @@ struct weft_waitq {
 
 #define WEFT_WAITQ_INIT WEFT_ZERO
 
+/* A place in a ring that a list's own link closes. `next` is NULL in one that is in no list. */
+struct weft_link {
+    struct weft_link *next;
+    struct weft_link *prev;
+};
+
 /* An entry of a vCPU's sleep queue. */
 struct weft_timeout {
     uint64_t deadline;
