@@ -81,6 +81,17 @@ WEFT_INLINE void weft_waitq_requeue(struct weft_waitq *queue, struct weft_waiter
     }
 }
 
+/* Moves a waiter ahead of the others of its priority, unless a waker has taken it out. */
+WEFT_INLINE void weft_waitq_promote(struct weft_waitq *queue, struct weft_waiter *waiter)
+{
+    if (waiter->prev != NULL) {
+        weft_waitq_requeue(queue, waiter);
+        struct weft_waiter **link = weft_waitq_ring_of(queue, waiter);
+        waiter->lower = (*link)->lower;
+        *link = waiter;
+    }
+}
+
 /* The waiter behind this one, or NULL. */
 WEFT_INLINE struct weft_waiter *weft_waitq_next(struct weft_waitq *queue,
                                                 const struct weft_waiter *waiter)

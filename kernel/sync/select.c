@@ -60,9 +60,14 @@ static int queue_case(weft_case_t *choice, struct weft_fiber *self)
     waiter->data = choice->item_ != NULL ? choice->item_ : &choice->request_;
     weft_key_t key = weft_port_lock(&queue->lock);
     int verdict = choice->type_->probe(choice);
-    if (verdict == 0) {
+    bool keeps_place = WEFT_PORT_MANY_VCPUS && verdict == WEFT_KEEP_PLACE;
+    if (verdict == 0 || keeps_place) {
         queue->kind = choice->type_->kind;
         weft_waitq_insert(queue, waiter, self->priority_bit);
+    }
+    if (keeps_place) {
+        weft_waitq_promote(queue, waiter);
+        verdict = 0;
     }
     weft_port_unlock(key);
     return verdict;
@@ -115,6 +120,12 @@ static int wait_on_each(weft_case_t *cases, size_t count, uint64_t deadline)
     weft_wait_finish(deadline);
     int winner = weft_select_withdraw(&selection);
     result = weft_current()->result;
+    if (WEFT_PORT_MANY_VCPUS && result == WEFT_LOOK_AGAIN && winner >= 0) {
+        /* It has the turn at a descriptor, and those behind it wait until it has tried. */
+        result = cases[winner].type_->attempt(&cases[winner]);
+        winner = result != -WEFT_ETIMEDOUT ? winner : -1;
+        result = result != -WEFT_ETIMEDOUT ? result : WEFT_LOOK_AGAIN;
+    }
     if (result == WEFT_LOOK_AGAIN || winner < 0) {
         return result == WEFT_LOOK_AGAIN ? NO_WINNER : result;
     }

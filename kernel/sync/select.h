@@ -6,6 +6,10 @@
 
 #include <weft/select.h>
 
+/* From a probe: wait, ahead of equals. Only a descriptor, which hands nothing over, can wake a case
+ * in vain, and only a port with many vCPUs has descriptors. */
+#define WEFT_KEEP_PLACE 2
+
 /* A case with a type and no queue is invalid. Its waiter's data is item_, or else &request_. */
 struct weft_case_type {
     /* The operation with WEFT_NO_WAIT. Any result but -ETIMEDOUT chooses the case. */
