@@ -28,7 +28,7 @@ static uint64_t idle_us = 30 * (uint64_t)SECOND;
 
 struct connection {
     weft_fd_t fd;
-    weft_deadline_t deadline; /* for a whole request, so that a trickle does not extend it */
+    uint64_t deadline; /* for a whole request, so that a trickle does not extend it */
     time_t date_of;
     char date[32];
     size_t filled;
@@ -50,9 +50,15 @@ struct request {
 static bool read_more(struct connection *client)
 {
     ssize_t count = weft_read(client->fd, client->input + client->filled,
-                              sizeof client->input - client->filled, client->deadline);
+                              sizeof client->input - client->filled, weft_at(client->deadline));
     client->filled += count > 0 ? (size_t)count : 0;
     return count > 0;
+}
+
+/* Deadlines and shutdown only end calls that would block, and a fast client may never cause one. */
+static bool must_stop(const struct connection *client)
+{
+    return weft_now() >= client->deadline || weft_shutdown_requested();
 }
 
 static void consume(struct connection *client, size_t size)
@@ -81,6 +87,8 @@ static ssize_t read_head(struct connection *client)
             line = next;
         } else if (line != 0) {
             return (ssize_t)next;
+        } else if (must_stop(client)) {
+            return 0;
         } else {
             consume(client, next); /* an empty line before the request */
         }
@@ -186,7 +194,7 @@ static bool skip_body(struct connection *client, size_t size)
     while (size > client->filled) {
         size -= client->filled;
         client->filled = 0;
-        if (weft_shutdown_requested() || !read_more(client)) {
+        if (must_stop(client) || !read_more(client)) {
             return false;
         }
     }
@@ -222,17 +230,16 @@ static bool respond(struct connection *client, const struct request *request)
 static void linger(struct connection *client)
 {
     shutdown(client->fd.number, SHUT_WR);
-    uint64_t until = weft_now() + LINGER_US;
-    client->deadline = weft_at(until);
+    client->deadline = weft_now() + LINGER_US;
     do {
         client->filled = 0;
-    } while (weft_now() < until && read_more(client));
+    } while (weft_now() < client->deadline && read_more(client));
 }
 
 /* Returns whether the connection stays open. */
 static bool serve_request(struct connection *client)
 {
-    client->deadline = weft_after(idle_us);
+    client->deadline = weft_now() + idle_us;
     struct request request = {.wants_body = true};
     ssize_t head_size = read_head(client);
     if (head_size == 0) {
@@ -244,7 +251,6 @@ static bool serve_request(struct connection *client)
         parse(&request, client->input, (size_t)head_size);
         consume(client, (size_t)head_size);
     }
-    /* Shutdown only ends calls that would block, and a fast client may never cause one. */
     request.closes |= weft_shutdown_requested();
     if (!skip_body(client, request.body_size) || !respond(client, &request)) {
         return false;

@@ -176,7 +176,9 @@ class Fiber:
 def describe_queue(queue, kind):
     name, has_object = WAIT_KINDS[kind] if kind < len(WAIT_KINDS) else (f"kind {kind}", False)
     if name == "descriptor":
-        return f"{name} {int(container(queue, 'struct weft_descriptor', 'queue')['number'])}"
+        own = container(queue, "struct weft_fd_queue", "waiters")
+        first = own - int(own["role"])
+        return f"{name} {int(container(first, 'struct weft_descriptor', 'queues')['number'])}"
     if not has_object:
         return name
     address = int(queue)

@@ -26,9 +26,9 @@ void weft_port_restore_cancellation(int earlier)
     pthread_setcancelstate(earlier, &earlier);
 }
 
-static WEFT_UNLOCKED_READS int number_of(const struct weft_descriptor *descriptor)
+static WEFT_UNLOCKED_READS int number_of(const struct weft_fd_queue *queue)
 {
-    return WEFT_GLANCE(descriptor->number);
+    return WEFT_GLANCE(weft_descriptor_of(queue)->number);
 }
 
 weft_wait_info_t weft_port_describe_wait(const struct weft_waitq *queue, unsigned kind)
@@ -39,7 +39,7 @@ weft_wait_info_t weft_port_describe_wait(const struct weft_waitq *queue, unsigne
         [WEFT_WAIT_SCHEDULER] = "scheduler",   [WEFT_WAIT_TASKS] = "tasks"};
     weft_wait_info_t wait = {kind < sizeof names / sizeof *names ? names[kind] : "port", NULL, -1};
     if (kind == WEFT_WAIT_DESCRIPTOR) {
-        wait.descriptor = number_of(WEFT_CONTAINER(queue, struct weft_descriptor, queue));
+        wait.descriptor = number_of(WEFT_CONTAINER(queue, struct weft_fd_queue, waiters));
     }
     return wait;
 }

@@ -8,7 +8,7 @@
 #define WEFT_TIME_IS_UP 2
 
 enum {
-    WEFT_WAIT_DESCRIPTOR = WEFT_WAIT_PORT, /* the queue is that of a struct weft_descriptor */
+    WEFT_WAIT_DESCRIPTOR = WEFT_WAIT_PORT, /* the queue is in a struct weft_fd_queue */
     WEFT_WAIT_SIGNAL,
     WEFT_WAIT_OFFLOAD,
     WEFT_WAIT_BACKLOG,   /* room in a scheduler's backlog */

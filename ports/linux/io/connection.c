@@ -18,7 +18,7 @@ struct connection {
 };
 
 /* accept(2) passes on errors of a connection that has already failed. The listener is fine. */
-static bool is_stillborn(int error)
+static bool is_of_failed_connection(int error)
 {
     return error == -ECONNABORTED || error == -EPROTO || error == -ENETDOWN ||
            error == -ENOPROTOOPT || error == -EHOSTDOWN || error == -ENONET ||
@@ -31,7 +31,7 @@ static ssize_t try_accept(struct weft_descriptor *listener, struct weft_operatio
     int number = WEFT_SYS(
         accept4(listener->number, wanted->from, wanted->from_size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (number < 0) {
-        return is_stillborn(number) ? -EINTR : number;
+        return is_of_failed_connection(number) ? -EINTR : number;
     }
     int error = weft_descriptor_open(wanted->out, number, weft_descriptor_kind(listener));
     if (error != 0) {
@@ -55,10 +55,17 @@ static ssize_t try_connect(struct weft_descriptor *descriptor, struct weft_opera
 {
     struct connection *wanted = WEFT_CONTAINER(operation, struct connection, operation);
     int error = WEFT_SYS(connect(descriptor->number, wanted->to, wanted->to_size));
-    operation->unannounced = error == -EAGAIN; /* the queue of a Unix listener is full */
+    operation->retry_us =
+        error == -EAGAIN ? WEFT_UNANNOUNCED_RETRY_US : 0; /* a full Unix listener */
     if (error == -EINPROGRESS || error == -EALREADY) {
         wanted->under_way = true;
         return -EAGAIN;
+    }
+    if (error == -ETIMEDOUT) {
+        return WEFT_CONNECTION_TIMED_OUT;
+    }
+    if (error == 0) {
+        WEFT_STORE_RELAXED(descriptor->lost, 0); /* of an earlier connection */
     }
     return error == -EISCONN && wanted->under_way ? 0 : error;
 }
@@ -66,7 +73,7 @@ static ssize_t try_connect(struct weft_descriptor *descriptor, struct weft_opera
 int weft_connect(weft_fd_t fd, const struct sockaddr *to, socklen_t to_size,
                  weft_deadline_t deadline)
 {
-    struct connection wanted = {{.events = WEFT_WRITABLE}, to, to_size, false};
+    struct connection wanted = {{.events = WEFT_WRITABLE, .out_of_turn = true}, to, to_size, false};
     return to != NULL ? (int)weft_operation_perform(fd, &wanted.operation, try_connect, deadline)
                       : -EINVAL;
 }

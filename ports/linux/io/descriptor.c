@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <pthread.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,20 +46,80 @@ static int add_page(unsigned index)
     return 0;
 }
 
-void weft_descriptor_wake(struct weft_descriptor *descriptor, weft_key_t key, unsigned events,
-                          const struct weft_vcpu *vcpu)
+static bool waits_here(const struct weft_waiter *waiter)
 {
-    struct weft_waitq *queue = &descriptor->queue;
-    for (struct weft_waiter *next = queue->first; next != NULL;) {
-        struct weft_waiter *waiter = next;
-        const struct weft_events_request *wanted = waiter->data;
-        next = weft_waitq_next(queue, waiter);
-        if ((wanted->mask & events) != 0 &&
-            (vcpu == NULL || weft_fiber_vcpu(waiter->fiber) == vcpu)) {
-            weft_waitq_wake(queue, waiter, WEFT_LOOK_AGAIN);
+    return weft_fiber_vcpu(waiter->fiber) == weft_port_vcpu();
+}
+
+/* Those of other vCPUs hear of the events there. */
+static void wake_others(struct weft_fd_queue *others, unsigned events)
+{
+    struct weft_waitq *queue = &others->waiters;
+    weft_key_t key = weft_port_lock(&queue->lock);
+    if ((others->wanted & events) != 0) {
+        others->wanted = 0;
+        for (struct weft_waiter *next = queue->first; next != NULL;) {
+            struct weft_waiter *waiter = next;
+            const struct weft_events_request *wanted = waiter->data;
+            next = weft_waitq_next(queue, waiter);
+            if ((wanted->mask & events) != 0 && waits_here(waiter)) {
+                weft_waitq_wake(queue, waiter, WEFT_LOOK_AGAIN);
+            } else {
+                others->wanted |= (uint8_t)wanted->mask;
+            }
         }
     }
+    WEFT_STORE_RELAXED(others->in_use, queue->first != NULL);
     weft_waitq_unlock(queue, key);
+}
+
+/* Relaxed: whoever begins to wait on another vCPU meanwhile hears of the events there. */
+void weft_descriptor_wake(struct weft_descriptor *descriptor, unsigned events)
+{
+    static const unsigned wanted[] = {
+        [WEFT_FD_READERS] = WEFT_READABLE, [WEFT_FD_WRITERS] = WEFT_WRITABLE};
+    for (unsigned role = 0; role < WEFT_FD_OTHERS; role++) {
+        struct weft_fd_queue *queue = &descriptor->queues[role];
+        if ((events & wanted[role]) != 0 && WEFT_LOAD_RELAXED(queue->in_use)) {
+            weft_turn_offer(queue, weft_port_lock(&queue->waiters.lock));
+        }
+    }
+    if (WEFT_LOAD_RELAXED(descriptor->queues[WEFT_FD_OTHERS].in_use)) {
+        wake_others(&descriptor->queues[WEFT_FD_OTHERS], events);
+    }
+}
+
+bool weft_descriptor_is_awaited_here(struct weft_descriptor *descriptor)
+{
+    const struct weft_waiter *waiter = NULL;
+    for (unsigned role = 0; role < WEFT_FD_ROLES && waiter == NULL; role++) {
+        struct weft_waitq *queue = &descriptor->queues[role].waiters;
+        weft_key_t key = weft_port_lock(&queue->lock);
+        for (waiter = queue->first; waiter != NULL && !waits_here(waiter);) {
+            waiter = weft_waitq_next(queue, waiter);
+        }
+        weft_port_unlock(key);
+    }
+    return waiter != NULL;
+}
+
+/* Releases the lock. Makes the handle stale, and takes back what belonged to it. A waiter
+ * reads the generation under its queue's lock, so it sees the change or is woken. */
+static void retire(struct weft_descriptor *descriptor, weft_key_t key)
+{
+    int channel = WEFT_LOAD_RELAXED(descriptor->channel);
+    WEFT_STORE_RELAXED(descriptor->generation, 0);
+    weft_port_unlock(key);
+    for (unsigned role = 0; role < WEFT_FD_ROLES; role++) {
+        weft_turn_wake_all(&descriptor->queues[role]);
+    }
+    /* Or another thread's call could reach the next owner of a number. Such calls do not block. */
+    for (unsigned attempt = 0; WEFT_PEEK(descriptor->users) != 0; attempt++) {
+        weft_lock_back_off(attempt);
+    }
+    if (channel != descriptor->number && channel != WEFT_FD_BLOCKS) {
+        WEFT_SYS(close(channel));
+    }
 }
 
 static uint32_t new_generation(void)
@@ -78,16 +140,22 @@ int weft_descriptor_open(weft_fd_t *out, int number, enum weft_descriptor_kind k
     }
     struct weft_descriptor *descriptor = weft_descriptor_find(number);
     *out = (weft_fd_t){number, new_generation()};
-    weft_key_t key = weft_port_lock(&descriptor->queue.lock);
-    if (descriptor->number != number) {
-        descriptor->number = number; /* only once, since users read it with no lock */
+    weft_key_t key = weft_port_lock(weft_descriptor_lock_of(descriptor));
+    if (WEFT_UNLIKELY(descriptor->generation != 0)) {
+        retire(descriptor, key); /* it was closed behind Weft's back, or is opened twice */
+        key = weft_port_lock(weft_descriptor_lock_of(descriptor));
     }
-    descriptor->generation = out->generation_;
-    descriptor->queue.kind = WEFT_WAIT_DESCRIPTOR;
-    __atomic_store_n(&descriptor->kind, (uint8_t)kind, __ATOMIC_RELAXED);
-    __atomic_store_n(&descriptor->untold, 0, __ATOMIC_RELAXED);
-    /* There are waiters if the number was closed behind their backs. */
-    weft_descriptor_wake(descriptor, key, WEFT_READABLE | WEFT_WRITABLE, NULL);
+    if (descriptor->queues[WEFT_FD_OTHERS].role == 0) { /* only once: users read these unlocked */
+        descriptor->number = number;
+        descriptor->queues[WEFT_FD_WRITERS].role = WEFT_FD_WRITERS;
+        descriptor->queues[WEFT_FD_OTHERS].role = WEFT_FD_OTHERS;
+    }
+    WEFT_STORE_RELAXED(descriptor->generation, out->generation_);
+    WEFT_STORE_RELAXED(descriptor->channel, number);
+    WEFT_STORE_RELAXED(descriptor->kind, (uint8_t)kind);
+    WEFT_STORE_RELAXED(descriptor->untold, 0);
+    WEFT_STORE_RELAXED(descriptor->lost, 0);
+    weft_port_unlock(key);
     return 0;
 }
 
@@ -102,15 +170,14 @@ static enum weft_descriptor_kind socket_kind(int domain, int type, int protocol)
 }
 
 /* A weft_descriptor_kind, or an error. */
-static int find_kind(int number)
+static int find_kind(int number, struct stat *status)
 {
-    struct stat status;
-    int error = WEFT_SYS(fstat(number, &status));
+    int error = WEFT_SYS(fstat(number, status));
     if (error != 0) {
         return error;
     }
-    if (!S_ISSOCK(status.st_mode)) {
-        return S_ISFIFO(status.st_mode) ? WEFT_FD_PIPE : WEFT_FD_OTHER;
+    if (!S_ISSOCK(status->st_mode)) {
+        return S_ISFIFO(status->st_mode) ? WEFT_FD_PIPE : WEFT_FD_OTHER;
     }
     static const int names[] = {SO_DOMAIN, SO_TYPE, SO_PROTOCOL};
     int values[3] = {0};
@@ -121,21 +188,62 @@ static int find_kind(int number)
     return error != 0 ? error : (int)socket_kind(values[0], values[1], values[2]);
 }
 
+/* O_NONBLOCK on such a file would reach stdio, which then drops output, and the shell. A socket
+ * that is not connected has neither, and accept and connect need the flag. */
+static bool is_standard_stream(int number, const struct stat *status)
+{
+    bool found = false;
+    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO && !found; standard++) {
+        struct stat other;
+        found = WEFT_SYS(fstat(standard, &other)) == 0 && other.st_dev == status->st_dev &&
+                other.st_ino == status->st_ino;
+    }
+    if (found && S_ISSOCK(status->st_mode)) {
+        struct sockaddr peer;
+        return WEFT_SYS(getpeername(number, &peer, &(socklen_t){sizeof peer})) == 0;
+    }
+    return found && (status->st_mode & S_IFMT) != 0; /* eventfds and the like all share one inode */
+}
+
+/* The channel of a standard stream. A socket has MSG_DONTWAIT, and a file never waits. A pipe or a
+ * terminal is opened again, which gives it flags of its own; but not a pseudoterminal's master,
+ * where that would make a new terminal. */
+static int open_channel(int number, int flags, const struct stat *status)
+{
+    if (!S_ISFIFO(status->st_mode) && !S_ISCHR(status->st_mode)) {
+        return number;
+    }
+    unsigned index;
+    if (S_ISCHR(status->st_mode) && WEFT_SYS(ioctl(number, TIOCGPTN, &index)) == 0) {
+        return WEFT_FD_BLOCKS;
+    }
+    char path[sizeof "/proc/self/fd/2147483647"];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", number);
+    int copy = WEFT_SYS(open(path, (flags & O_ACCMODE) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    return copy >= 0 ? copy : WEFT_FD_BLOCKS;
+}
+
 int weft_fd_open(weft_fd_t *out, int number)
 {
+    struct stat status;
     int flags = out != NULL ? WEFT_SYS(fcntl(number, F_GETFL)) : -EINVAL;
-    int kind = flags < 0 ? flags : find_kind(number);
+    int kind = flags < 0 ? flags : find_kind(number, &status);
     weft_fd_t fd = {0};
     int error =
         kind < 0 ? kind : weft_descriptor_open(&fd, number, (enum weft_descriptor_kind)kind);
-    if (error == 0 && (flags & O_NONBLOCK) == 0) {
+    if (error != 0) {
+        return error;
+    }
+    if ((flags & O_NONBLOCK) == 0 && is_standard_stream(number, &status)) {
+        int channel = open_channel(number, flags, &status);
+        WEFT_STORE_RELAXED(weft_descriptor_find(number)->channel, channel);
+    } else if ((flags & O_NONBLOCK) == 0) {
         error = WEFT_SYS(fcntl(number, F_SETFL, flags | O_NONBLOCK));
-        if (error != 0) {
-            weft_fd_release(fd);
-        }
     }
     if (error == 0) {
         *out = fd;
+    } else {
+        weft_fd_release(fd);
     }
     return error;
 }
@@ -161,13 +269,7 @@ int weft_fd_release(weft_fd_t fd)
     if (descriptor == NULL) {
         return -EBADF;
     }
-    descriptor->generation = 0;
-    weft_descriptor_wake(descriptor, key, WEFT_READABLE | WEFT_WRITABLE, NULL);
-    /* Or another thread's call could reach the next owner of the number. Such calls do not block.
-     */
-    for (unsigned attempt = 0; WEFT_PEEK(descriptor->users) != 0; attempt++) {
-        weft_lock_back_off(attempt);
-    }
+    retire(descriptor, key);
     return fd.number;
 }
 

@@ -34,15 +34,17 @@ static void deliver(const struct epoll_event *event)
     }
     unsigned events = (event->events & ~(uint32_t)EPOLLOUT) != 0 ? WEFT_READABLE : 0;
     events |= (event->events & (EPOLLOUT | EPOLLERR | EPOLLHUP)) != 0 ? WEFT_WRITABLE : 0;
+    events |= (event->events & (EPOLLRDHUP | EPOLLERR | EPOLLHUP)) != 0 ? WEFT_HANG_UP : 0;
     watch->drained = watch->drained && (events & WEFT_READABLE) == 0;
     watch->unusual |= (event->events & ~(uint32_t)(EPOLLIN | EPOLLOUT)) != 0;
-    if (++watch->unheeded > MOST_UNHEEDED) {
-        unwatch(fd.number, watch);
-        events = WEFT_READABLE | WEFT_WRITABLE; /* whoever still waits here adds it again */
-    }
     struct weft_descriptor *descriptor = weft_descriptor_find(fd.number);
-    weft_descriptor_wake(descriptor, weft_port_lock(&descriptor->queue.lock), events,
-                         weft_port_vcpu());
+    if (++watch->unheeded > MOST_UNHEEDED) {
+        watch->unheeded = 0;
+        if (!weft_descriptor_is_awaited_here(descriptor)) {
+            unwatch(fd.number, watch);
+        }
+    }
+    weft_descriptor_wake(descriptor, events);
 }
 
 static void release(struct weft_event_sink *sink)
@@ -53,7 +55,7 @@ static void release(struct weft_event_sink *sink)
 }
 
 /* It lasts as long as the vCPU's epoll. */
-static struct weft_poller *own_poller(void)
+struct weft_poller *weft_poller_own(void)
 {
     struct weft_linux_vcpu *self = weft_linux_self();
     if (self->sink == NULL) {
@@ -70,7 +72,7 @@ static struct weft_poller *own_poller(void)
 
 static struct weft_watch *place_for(int number)
 {
-    struct weft_poller *poller = own_poller();
+    struct weft_poller *poller = weft_poller_own();
     if (poller != NULL && (size_t)number >= poller->count) {
         size_t count = 2 * (size_t)number + FIRST_WATCHES;
         struct weft_watch *watches = weft_system_resize(poller->watches, count * sizeof *watches);
@@ -101,6 +103,7 @@ int weft_poller_watch(weft_fd_t fd, unsigned events)
                                 .data.u64 = (uint64_t)fd.generation_ << 32U | (uint32_t)fd.number};
     event.events |= (events & WEFT_READABLE) != 0 ? EPOLLIN | EPOLLRDHUP | EPOLLPRI : 0;
     event.events |= (events & WEFT_WRITABLE) != 0 ? EPOLLOUT : 0;
+    event.events |= (events & WEFT_HANG_UP) != 0 ? EPOLLRDHUP : 0;
     int epoll_fd = weft_linux_self()->epoll_fd;
     int error = watch->events != 0
                     ? -EEXIST

@@ -44,7 +44,6 @@ static int open_counter(struct catcher *catcher)
         WEFT_SYS(close(number));
         return error;
     }
-    weft_descriptor_find(number)->queue.kind = WEFT_WAIT_SIGNAL;
     catcher->counter.generation_ = counter.generation_;
     WEFT_PUBLISH(catcher->counter.number, number);
     return 0;
@@ -116,7 +115,7 @@ int weft_signal_wait(int number, weft_deadline_t deadline)
 {
     weft_fd_t counter;
     int error = weft_deadline_misplaced(deadline) ? -EPERM : catch_signal(number, &counter);
-    struct weft_operation operation = {.events = WEFT_READABLE};
+    struct weft_operation operation = {.events = WEFT_READABLE, .is_signal = true};
     return error != 0 ? error
                       : (int)weft_operation_perform(counter, &operation, take_delivery, deadline);
 }

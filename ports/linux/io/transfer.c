@@ -3,6 +3,7 @@
 #include "operation.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -30,14 +31,55 @@ static bool is_one_buffer(const struct msghdr *message)
     return message->msg_iovlen == 1 && message->msg_name == NULL && message->msg_control == NULL;
 }
 
-/* Once a socket has given its error, it looks as if it had been closed in good order. */
-WEFT_INLINE ssize_t or_untold(struct weft_descriptor *descriptor, ssize_t result)
+/* TCP gives the last two in place of the first if it was told of such trouble meanwhile. */
+static bool is_timeout(ssize_t error)
 {
-    if (WEFT_LIKELY(result > 0) || (result != 0 && result != -EPIPE)) {
+    return error == WEFT_CONNECTION_TIMED_OUT || error == -EHOSTUNREACH || error == -ENETUNREACH;
+}
+
+/* Once a socket has given its error, it looks as if it had been closed in good order. So reads go
+ * on giving a timeout, and a reset that only a writer has seen. */
+static WEFT_NOINLINE ssize_t explain_failure(struct weft_descriptor *descriptor, ssize_t result,
+                                             bool reads)
+{
+    result = result == -ETIMEDOUT ? WEFT_CONNECTION_TIMED_OUT : result;
+    if (weft_descriptor_kind(descriptor) >= WEFT_FD_STREAM &&
+        (is_timeout(result) || (!reads && result == -ECONNRESET))) {
+        WEFT_STORE_RELAXED(descriptor->lost, (int16_t)result);
+    }
+    if (result != 0 && result != -EPIPE) {
         return result;
     }
     int untold = __atomic_exchange_n(&descriptor->untold, 0, __ATOMIC_RELAXED);
-    return untold != 0 ? untold : result;
+    return untold != 0            ? untold
+           : reads && result == 0 ? WEFT_LOAD_RELAXED(descriptor->lost)
+                                  : result;
+}
+
+WEFT_INLINE ssize_t socket_result(struct weft_descriptor *descriptor, ssize_t result, bool reads)
+{
+    return WEFT_LIKELY(result > 0) || result == -EAGAIN
+               ? result
+               : explain_failure(descriptor, result, reads);
+}
+
+/* 0 if a call on a descriptor that blocks can begin. */
+static int check_ready(int number, short event)
+{
+    int count = WEFT_SYS(poll(&(struct pollfd){number, event, 0}, 1, 0));
+    return count > 0 ? 0 : count == 0 ? -EAGAIN : count;
+}
+
+static WEFT_NOINLINE ssize_t read_file(const struct weft_descriptor *descriptor,
+                                       const struct msghdr *message)
+{
+    int number = WEFT_LOAD_RELAXED(descriptor->channel);
+    int error = 0;
+    if (number == WEFT_FD_BLOCKS) {
+        number = descriptor->number;
+        error = check_ready(number, POLLIN);
+    }
+    return error != 0 ? error : WEFT_SYS(readv(number, message->msg_iov, (int)message->msg_iovlen));
 }
 
 static inline ssize_t take_in(struct weft_descriptor *descriptor, struct weft_operation *operation)
@@ -48,7 +90,7 @@ static inline ssize_t take_in(struct weft_descriptor *descriptor, struct weft_op
     const struct iovec *parts = message->msg_iov;
     int number = descriptor->number;
     if (kind < WEFT_FD_MESSAGES && !transfer->needs_socket) {
-        return WEFT_SYS(readv(number, parts, (int)message->msg_iovlen));
+        return read_file(descriptor, message);
     }
     if (kind == WEFT_FD_TCP && (transfer->flags & MSG_OOB) != 0) {
         /* Reads stop at the urgent mark, of which epoll no longer tells. */
@@ -58,7 +100,7 @@ static inline ssize_t take_in(struct weft_descriptor *descriptor, struct weft_op
     ssize_t result = WEFT_SYS(is_one_buffer(message) && !transfer->reports_flags
                                   ? recv(number, parts->iov_base, parts->iov_len, flags)
                                   : recvmsg(number, message, flags));
-    return or_untold(descriptor, result);
+    return socket_result(descriptor, result, true);
 }
 
 /* A pipe has no MSG_NOSIGNAL, so the signal is blocked, and taken back if this write raised it. */
@@ -80,24 +122,56 @@ static WEFT_NOINLINE ssize_t write_to_pipe(int number, const struct msghdr *mess
     return result;
 }
 
+/* If it blocks, it is given no more than poll promises room for: on a terminal, a byte. */
+static WEFT_NOINLINE ssize_t write_file(const struct weft_descriptor *descriptor,
+                                        struct msghdr message)
+{
+    bool is_pipe = weft_descriptor_kind(descriptor) == WEFT_FD_PIPE;
+    int number = WEFT_LOAD_RELAXED(descriptor->channel);
+    struct iovec piece = {NULL, 0};
+    if (number == WEFT_FD_BLOCKS) {
+        number = descriptor->number;
+        int error = check_ready(number, POLLOUT);
+        if (error != 0) {
+            return error;
+        }
+        for (size_t i = 0; i < (size_t)message.msg_iovlen && piece.iov_len == 0; i++) {
+            piece = message.msg_iov[i];
+        }
+        size_t most = is_pipe ? PIPE_BUF : 1;
+        piece.iov_len = piece.iov_len < most ? piece.iov_len : most;
+        message = (struct msghdr){.msg_iov = &piece, .msg_iovlen = 1};
+    }
+    return is_pipe ? write_to_pipe(number, &message)
+                   : WEFT_SYS(writev(number, message.msg_iov, (int)message.msg_iovlen));
+}
+
 static inline ssize_t give_out(struct weft_descriptor *descriptor, struct weft_operation *operation)
 {
     enum weft_descriptor_kind kind = weft_descriptor_kind(descriptor);
-    const struct transfer *transfer = transfer_of(operation, kind);
+    struct transfer *transfer = transfer_of(operation, kind);
     const struct msghdr *message = &transfer->message;
     const struct iovec *parts = message->msg_iov;
     int number = descriptor->number;
     if (kind < WEFT_FD_MESSAGES && !transfer->needs_socket) {
-        return kind == WEFT_FD_PIPE ? write_to_pipe(number, message)
-                                    : WEFT_SYS(writev(number, parts, (int)message->msg_iovlen));
+        return write_file(descriptor, *message);
     }
-    /* epoll knows nothing of the queue of a receiver that the socket is not connected to. */
-    operation->unannounced = kind == WEFT_FD_UNIX_MESSAGES && message->msg_name != NULL;
+    if (kind == WEFT_FD_UNIX_MESSAGES && message->msg_name != NULL) {
+        operation->retry_us = WEFT_UNANNOUNCED_RETRY_US;
+    }
     int flags = transfer->flags | MSG_DONTWAIT | MSG_NOSIGNAL;
     ssize_t result =
         WEFT_SYS(is_one_buffer(message) ? send(number, parts->iov_base, parts->iov_len, flags)
                                         : sendmsg(number, message, flags));
-    return or_untold(descriptor, result);
+    /* With TCP Fast Open a send also connects. The rest must not try that again. */
+    bool connects = result == -EINPROGRESS || result == -EALREADY;
+    if (connects || result >= 0) {
+        transfer->flags &= ~MSG_FASTOPEN;
+    }
+    if (WEFT_UNLIKELY(connects)) {
+        WEFT_STORE_RELAXED(descriptor->lost, 0); /* of an earlier connection */
+    }
+    return connects ? -EAGAIN : socket_result(descriptor, result, false);
 }
 
 static ssize_t size_of(const struct msghdr *message)
@@ -117,8 +191,7 @@ static ssize_t size_of(const struct msghdr *message)
 
 static bool ends_connection(ssize_t error)
 {
-    return error == -ECONNRESET || error == -ECONNABORTED || error == -ECONNREFUSED ||
-           error == -ETIMEDOUT || error == -EHOSTUNREACH || error == -ENETUNREACH;
+    return error == -ECONNRESET || error == -ECONNREFUSED || is_timeout(error);
 }
 
 /* The call will return its count, so such an error is kept for the next, as Linux would keep it. */
@@ -127,7 +200,7 @@ static ssize_t carry_on(struct weft_descriptor *descriptor, struct weft_operatio
     ssize_t result = operation->events == WEFT_READABLE ? take_in(descriptor, operation)
                                                         : give_out(descriptor, operation);
     if (ends_connection(result)) {
-        __atomic_store_n(&descriptor->untold, (int)result, __ATOMIC_RELAXED);
+        WEFT_STORE_RELAXED(descriptor->untold, (int16_t)result);
     }
     return result;
 }
@@ -152,7 +225,7 @@ static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, struct m
             rest.message.msg_control = (char *)received->msg_control + received->msg_controllen;
             rest.message.msg_controllen = (socklen_t)(rest.control_room - received->msg_controllen);
         }
-        ssize_t result = weft_operation_perform(fd, &rest.operation, carry_on, deadline);
+        ssize_t result = weft_operation_step(fd, &rest.operation, carry_on, deadline);
         if (result <= 0) {
             if (rest.operation.interrupted) {
                 weft_interrupt_keep((int)result);
@@ -166,7 +239,18 @@ static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, struct m
         done += result;
         offset += (size_t)result;
     }
+    weft_operation_end(&rest.operation);
     return done;
+}
+
+/* Urgent data and errors are not in the stream, and each Unix receiver has a queue of its own. */
+WEFT_INLINE bool is_out_of_turn(weft_fd_t fd, const struct transfer *transfer, bool reads)
+{
+    if (reads || transfer->message.msg_name == NULL) {
+        return reads && (transfer->flags & (MSG_OOB | MSG_ERRQUEUE)) != 0;
+    }
+    const struct weft_descriptor *descriptor = weft_descriptor_find(fd.number);
+    return descriptor != NULL && weft_descriptor_kind(descriptor) == WEFT_FD_UNIX_MESSAGES;
 }
 
 WEFT_INLINE ssize_t perform(weft_fd_t fd, struct transfer *transfer, unsigned events,
@@ -183,12 +267,16 @@ WEFT_INLINE ssize_t perform(weft_fd_t fd, struct transfer *transfer, unsigned ev
     }
     bool is_plain = reads && transfer->flags == 0 && transfer->message.msg_control == NULL;
     transfer->operation =
-        (struct weft_operation){.events = events, .plain_read = is_plain ? (size_t)size : 0};
-    ssize_t done = weft_operation_perform_inline(fd, &transfer->operation,
-                                                 reads ? take_in : give_out, deadline);
-    return whole && done > 0 && done < size && transfer->is_stream
-               ? finish(fd, *transfer, reads ? &transfer->message : NULL, done, size, deadline)
-               : done;
+        (struct weft_operation){.events = events,
+                                .plain_read = is_plain ? (size_t)size : 0,
+                                .out_of_turn = is_out_of_turn(fd, transfer, reads)};
+    ssize_t done =
+        weft_operation_step(fd, &transfer->operation, reads ? take_in : give_out, deadline);
+    if (whole && done > 0 && done < size && transfer->is_stream) {
+        return finish(fd, *transfer, reads ? &transfer->message : NULL, done, size, deadline);
+    }
+    weft_operation_end(&transfer->operation);
+    return done;
 }
 
 /* One copy for all calls but weft_read and weft_write, which have their own. */

@@ -47,6 +47,14 @@ statuses() {
     sed -n 's|^HTTP/1.1 \([0-9]*\).*|\1|p' "$work/reply" | xargs
 }
 
+# flood TEXT: sends it, and then empty lines for up to 20 s. Prints who ended the connection.
+flood() {
+    exec 5<>"/dev/tcp/127.0.0.1/$port"
+    printf '%b' "$1" >&5
+    timeout 20 yes '' >&5 2>/dev/null
+    [ $? = 124 ] && echo client || echo server
+}
+
 get='GET / HTTP/1.1\r\nHost: a\r\n'
 code=(-o /dev/null -w '%{http_code}')
 
@@ -75,11 +83,18 @@ wrk -t 2 -c "$connections" -d 4 --timeout 30 "$url" >"$work/wrk" 2>&1
 expect "wrk with $connections connections" '0 1' "$? $(grep -c '^ *[1-9][0-9]* requests in' "$work/wrk")"
 expect "wrk's errors" '' "$(grep -E 'Socket errors|Non-2xx' "$work/wrk")"
 exec 3<>"/dev/tcp/127.0.0.1/$port" # an idle connection does not hold up the stop
+flood '' >"$work/flood" &              # nor does one that is never idle
 expect 'GET afterwards' 200 "$(fetch "${code[@]}" "$url")"
 stop INT
+wait $!
+expect 'a stop during empty lines' server "$(cat "$work/flood")"
 
 start 1
 expect 'the idle timeout' 200 "$(statuses "$get\r\nGET / HT")"
+flood "${get}Content-Length: 999999999999999\r\n\r\n" >"$work/flood" &
+expect 'the idle timeout during empty lines' server "$(flood '')"
+wait $!
+expect 'the idle timeout during an endless body' server "$(cat "$work/flood")"
 stop TERM
 
 echo "$passed passed, $failed failed"

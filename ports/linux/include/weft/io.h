@@ -1,10 +1,12 @@
 /* I/O on sockets, pipes and whatever else epoll can watch. A call blocks only its fiber.
  *
  * A call with a deadline gives -ETIMEDOUT when that passes, -code when interrupted, and -EBADF for
- * a handle that is stale or is closed meanwhile; otherwise what the system call gives. It needs a
+ * a handle that is stale or is closed meanwhile; otherwise what the system call gives, but a
+ * connection that has timed out gives -ECONNABORTED. It needs a
  * fiber, or works anywhere with WEFT_NO_WAIT. Unless given WEFT_NO_WAIT it may yield even when it
  * need not wait, so a descriptor that is always ready starves nobody. Any number of fibers on any
- * vCPUs may share a descriptor. Nothing here raises SIGPIPE. */
+ * vCPUs may share a descriptor, and are served by priority, then in order. Nothing here raises
+ * SIGPIPE. */
 #ifndef WEFT_IO_H
 #define WEFT_IO_H
 
@@ -24,9 +26,11 @@ typedef struct {
 
 #define WEFT_READABLE 1U
 #define WEFT_WRITABLE 2U
+#define WEFT_HANG_UP 0x10U /* the peer has closed, will send no more, or is lost */
 
-/* Anywhere. Makes an open descriptor non-blocking, and gives its handle. An earlier handle for that
- * number becomes stale. On failure the descriptor stays the caller's. */
+/* Anywhere. Gives an open descriptor's handle, and makes it non-blocking unless it is the same file
+ * as stdin, stdout or stderr. An earlier handle for that number becomes stale. On failure the
+ * descriptor stays the caller's. */
 int weft_fd_open(weft_fd_t *out, int number);
 
 /* Anywhere. socket(2), close-on-exec, and weft_fd_open. */
@@ -35,11 +39,11 @@ int weft_socket(weft_fd_t *out, int domain, int type, int protocol);
 /* Anywhere. Wakes the descriptor's waiters with -EBADF, and closes it. */
 int weft_close(weft_fd_t fd);
 
-/* Anywhere. The same, but leaves it open and non-blocking. Returns its number. */
+/* Anywhere. The same, but leaves it open, with its flags as they are. Returns its number. */
 int weft_fd_release(weft_fd_t fd);
 
-/* Waits until it is WEFT_READABLE or WEFT_WRITABLE, as `events` asks, and returns which of those it
- * is. An error or a hang-up counts as both. */
+/* Waits for any of `events`, and returns those that hold. After an error or a hang-up it is both
+ * readable and writable. */
 int weft_fd_wait(weft_fd_t fd, unsigned events, weft_deadline_t deadline);
 
 /* The same as a case of weft_select. Its result is 0, or an error such as -EBADF. */
