@@ -22,7 +22,7 @@ void weft_fiber_finish(struct weft_fiber *fiber)
             join->ended = true;
         }
         if (WEFT_LIKELY(join->queue.first != NULL)) {
-            weft_waitq_wake_first(&join->queue, 0);
+            weft_waitq_wake_first(&join->queue);
         }
         weft_waitq_unlock(&join->queue, key);
     } else if ((status & WEFT_STATUS_JOINABLE) != 0) {

@@ -35,11 +35,11 @@ static void stop_joining(struct weft_fiber *fiber, struct weft_join *join)
 }
 
 /* With no deadline it cannot be interrupted. */
-WEFT_INLINE int join(weft_fiber_t handle, void **result, const weft_deadline_t *deadline)
+WEFT_INLINE int join(struct weft_fiber *fiber, uintptr_t id, void **result,
+                     const weft_deadline_t *deadline)
 {
-    struct weft_fiber *fiber = handle.private_;
     weft_key_t key;
-    const struct weft_vcpu *vcpu = weft_handle_lock(handle, &key);
+    const struct weft_vcpu *vcpu = weft_handle_lock((weft_fiber_t){fiber, id}, &key);
     if (WEFT_UNLIKELY(vcpu == NULL)) {
         return -WEFT_ESRCH;
     }
@@ -81,7 +81,8 @@ WEFT_INLINE int join(weft_fiber_t handle, void **result, const weft_deadline_t *
 
 int weft_join(weft_fiber_t fiber, void **result)
 {
-    return !WEFT_CHECKS || weft_in_fiber() ? join(fiber, result, NULL) : -WEFT_EPERM;
+    return !WEFT_CHECKS || weft_in_fiber() ? join(fiber.private_, fiber.id_, result, NULL)
+                                           : -WEFT_EPERM;
 }
 
 int weft_join_until(weft_fiber_t fiber, void **result, weft_deadline_t deadline)
@@ -89,7 +90,7 @@ int weft_join_until(weft_fiber_t fiber, void **result, weft_deadline_t deadline)
     if (weft_vcpu_here() == NULL || weft_deadline_misplaced(deadline)) {
         return -WEFT_EPERM;
     }
-    return join(fiber, result, &deadline);
+    return join(fiber.private_, fiber.id_, result, &deadline);
 }
 
 int weft_set_joinable(weft_fiber_t fiber, bool joinable)

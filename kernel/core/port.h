@@ -16,22 +16,23 @@
 
 #include "records.h"
 
-/* Where the caller is, and locks. */
-
-/* The thread's vCPU. Without one, a record that is all zero but for its lock and dice. */
-WEFT_INLINE struct weft_vcpu *weft_port_vcpu(void);
-WEFT_INLINE bool weft_port_in_isr(void);
-/* Excludes other threads and ISRs. With one vCPU all locks are one, and nest. */
-WEFT_INLINE weft_key_t weft_port_lock(weft_lock_t *lock);
-WEFT_INLINE void weft_port_unlock(weft_key_t key);
-/* Lets pending ISRs in, and takes the lock again. Other threads do not get it meanwhile. */
-WEFT_INLINE void weft_port_pause(weft_key_t key);
+/* Where the caller is, and locks. These are defined by now:
+ *
+ * struct weft_vcpu *weft_port_vcpu(void)
+ *     The thread's vCPU. Without one, a record that is all zero but for its lock and dice.
+ * bool weft_port_in_isr(void)
+ * weft_key_t weft_port_lock(weft_lock_t *lock), void weft_port_unlock(weft_key_t key)
+ *     Excludes other threads and ISRs. With one vCPU all locks are one, and nest.
+ * void weft_port_pause(weft_key_t key)
+ *     Lets pending ISRs in, and takes the lock again. Other threads do not get it meanwhile. */
 
 /* Contexts. */
 
 /* Whether the caller has masked interrupts itself: now, or before it took the lock of `key`. */
 WEFT_INLINE bool weft_port_is_masked(void);
 WEFT_INLINE bool weft_port_was_masked(weft_key_t key);
+/* weft_port_unlock for a caller that had not. */
+WEFT_INLINE void weft_port_unmask(weft_key_t key);
 /* Prepares `fiber` to run weft_exit(entry(arg)) on the stack below `top`. */
 WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
                                         void *arg);
@@ -76,6 +77,9 @@ WEFT_INLINE uint64_t weft_port_now(void);
 WEFT_INLINE void weft_port_alarm(uint64_t deadline);
 /* Maps the count of timeouts so far to the order among equal deadlines. */
 WEFT_INLINE uint32_t weft_port_timeout_order(uint32_t arrival);
+
+/* memcpy, for the few bytes of a message; `size` is not 0. */
+WEFT_INLINE void weft_port_copy(void *to, const void *from, size_t size);
 
 /* Reports a panic and stops the program. `fiber` is a name, or NULL. */
 WEFT_NORETURN void weft_port_panic(const char *fiber, const char *cause);

@@ -37,6 +37,8 @@
 #define WEFT_PRIORITY_IDLE (WEFT_PRIORITY_MIN - 1)
 #define WEFT_SLOT(priority) (3 + WEFT_PRIORITY_MAX - (priority))
 #define WEFT_PRIORITY_BIT(priority) (0x80000000U >> WEFT_SLOT(priority))
+/* The slot of this bit is the head's `idle`, so it sends any switch there, with no test. */
+#define WEFT_READY_WANTED 0x20000000U
 
 struct weft_usage {
     uint64_t switches;
@@ -90,7 +92,7 @@ struct weft_vcpu {
         struct weft_vcpu_head head;
         struct weft_waiter *rings[WEFT_SLOT(WEFT_PRIORITY_IDLE) + 1];
     };
-    uint32_t ready;     /* the bit of each ring that is not empty */
+    uint32_t ready;     /* the bit of each ring that is not empty; with one vCPU, WANTED too */
     uint32_t attention; /* anyone; WEFT_ATTENTION_... */
 #if WEFT_PORT_MANY_VCPUS
     weft_lock_t lock;

@@ -7,15 +7,15 @@
 
 WEFT_INLINE void weft_ring_init(struct weft_waiter *node)
 {
-    node->next = node;
     node->prev = node;
+    node->next = node;
 }
 
 WEFT_INLINE void weft_ring_append(struct weft_waiter *head, struct weft_waiter *node)
 {
     struct weft_waiter *tail = head->prev;
-    node->next = head;
     node->prev = tail;
+    node->next = head;
     tail->next = node;
     head->prev = node;
 }
@@ -54,10 +54,11 @@ WEFT_INLINE void weft_runq_add(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 
 WEFT_INLINE void weft_runq_remove(struct weft_vcpu *vcpu, struct weft_fiber *fiber, bool is_running)
 {
-    struct weft_waiter *next = fiber->waiter.next;
     struct weft_waiter *prev = fiber->waiter.prev;
+    struct weft_waiter *next = fiber->waiter.next;
     struct weft_waiter **ring = fiber->ring;
     if (next == &fiber->waiter) {
+        WEFT_BRANCH();
         *ring = NULL;
         vcpu->ready ^= fiber->priority_bit;
     } else {
@@ -82,14 +83,20 @@ WEFT_INLINE void weft_runq_promote(struct weft_fiber *last)
     *last->ring = &last->waiter;
 }
 
+/* The head of the highest ring among `bits`. */
+WEFT_INLINE struct weft_fiber *weft_runq_pick(const struct weft_vcpu *vcpu, uint32_t bits)
+{
+    return WEFT_CONTAINER(vcpu->rings[__builtin_clz(bits)], struct weft_fiber, waiter);
+}
+
 WEFT_INLINE struct weft_fiber *weft_runq_first(const struct weft_vcpu *vcpu)
 {
-    return WEFT_CONTAINER(vcpu->rings[__builtin_clz(vcpu->ready)], struct weft_fiber, waiter);
+    return weft_runq_pick(vcpu, vcpu->ready & ~WEFT_READY_WANTED);
 }
 
 WEFT_INLINE bool weft_runq_is_empty(const struct weft_vcpu *vcpu)
 {
-    return vcpu->ready == WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
+    return (vcpu->ready & ~WEFT_READY_WANTED) == WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
 }
 
 #endif

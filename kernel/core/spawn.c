@@ -3,17 +3,33 @@
 
 #include <string.h>
 
+/* Returns the copy, which lies below `top`. If it does not fit, gives the stack back. */
+WEFT_INLINE char *copy_argument(struct weft_fiber *fiber, char *top, const void *arg, size_t size)
+{
+    ptrdiff_t room = top - fiber->stack_base - WEFT_PORT_STACK_RESERVE;
+    if (arg != NULL && room >= 0 && size <= (size_t)room) {
+        return memcpy(top - WEFT_ROUND_UP(size, WEFT_PORT_FRAME_ALIGN), arg, size);
+    }
+    if (fiber->pool != NULL) {
+        fiber->pool->put_(fiber->pool, fiber);
+    } else {
+        weft_port_stack_unguard(fiber);
+    }
+    return NULL;
+}
+
 WEFT_INLINE int find_stack(const weft_options_t *options, struct weft_fiber **out)
 {
     char *memory = options->stack;
     weft_stack_pool_t *pool = options->pool;
     if (memory == NULL) {
         pool = pool != NULL ? pool : weft_port_default_pool();
-        struct weft_fiber *taken = NULL;
-        int error = pool != NULL && pool->take_ != NULL
-                        ? pool->take_(pool, options->stack_size, &taken)
-                        : -WEFT_ENOMEM;
-        *out = taken;
+        if (WEFT_UNLIKELY(pool == NULL || pool->take_ == NULL)) {
+            return -WEFT_ENOMEM;
+        }
+        struct weft_fiber *taken;
+        int error = pool->take_(pool, options->stack_size, &taken);
+        *out = error == 0 ? taken : NULL;
         return error;
     }
     if (WEFT_UNLIKELY(pool != NULL || options->stack_size < WEFT_PORT_STACK_MINIMUM)) {
@@ -28,27 +44,18 @@ WEFT_INLINE int find_stack(const weft_options_t *options, struct weft_fiber **ou
     return weft_port_stack_guard(fiber, memory);
 }
 
-WEFT_INLINE void give_back_stack(struct weft_fiber *fiber)
-{
-    if (fiber->pool != NULL) {
-        fiber->pool->put_(fiber->pool, fiber);
-    } else {
-        weft_port_stack_unguard(fiber);
-    }
-}
-
 WEFT_INLINE void init(struct weft_vcpu *vcpu, struct weft_fiber *fiber,
                       const weft_options_t *options)
 {
     int8_t priority = options->priority;
     bool joinable = options->joinable;
     fiber->name = options->name;
-    fiber->wait = NULL;
     fiber->result = 0;
+    fiber->wait = NULL;
     fiber->pending = 0;
-    fiber->status = joinable ? WEFT_STATUS_JOINABLE : 0U;
     fiber->traits = 0;
     fiber->refusals = 0;
+    fiber->status = joinable ? WEFT_STATUS_JOINABLE : 0U;
     fiber->base_priority = priority;
     fiber->held = NULL;
     fiber->joiner = NULL;
@@ -69,7 +76,7 @@ WEFT_INLINE int create(struct weft_fiber **out, weft_entry_t entry, void *arg,
     }
     options = options != NULL ? options : &defaults;
     if (WEFT_UNLIKELY(entry == NULL ||
-                      (unsigned)(WEFT_PRIORITY_MAX - options->priority) >= WEFT_PRIORITIES)) {
+                      (unsigned)(options->priority - WEFT_PRIORITY_MIN) >= WEFT_PRIORITIES)) {
         return -WEFT_EINVAL;
     }
     struct weft_fiber *fiber = NULL;
@@ -78,15 +85,11 @@ WEFT_INLINE int create(struct weft_fiber **out, weft_entry_t entry, void *arg,
         return error;
     }
     char *top = weft_fiber_extension(fiber, WEFT_ROUND_UP(extension, WEFT_PORT_FRAME_ALIGN));
-    size_t copied = options->arg_size;
-    if (WEFT_UNLIKELY(copied != 0)) {
-        ptrdiff_t room = top - fiber->stack_base - WEFT_PORT_STACK_RESERVE;
-        if (arg == NULL || room < 0 || copied > (size_t)room) {
-            give_back_stack(fiber);
+    if (WEFT_UNLIKELY(options->arg_size != 0)) {
+        arg = top = copy_argument(fiber, top, arg, options->arg_size);
+        if (top == NULL) {
             return -WEFT_EINVAL;
         }
-        top -= WEFT_ROUND_UP(copied, WEFT_PORT_FRAME_ALIGN);
-        arg = memcpy(top, arg, copied);
     }
     weft_observe_stack(fiber, top);
     weft_port_context_init(fiber, top, entry, arg);

@@ -18,6 +18,7 @@ static uint32_t take_attention(struct weft_vcpu *vcpu)
     weft_key_t key = weft_vcpu_lock(vcpu);
     uint32_t reasons = vcpu->attention;
     vcpu->attention = 0;
+    vcpu->ready &= ~WEFT_READY_WANTED;
     weft_port_unlock(key);
     return reasons;
 #endif
@@ -102,14 +103,14 @@ int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
     }
     struct weft_vcpu *vcpu = weft_port_vcpu();
     vcpu->rings[WEFT_SLOT(WEFT_PRIORITY_IDLE)] = &idle->waiter;
-    vcpu->ready = WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
     vcpu->sleepers.armed = UINT64_MAX;
-    weft_key_t key = weft_vcpu_lock_threads(vcpu);
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    vcpu->ready |= WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
     vcpu->head.idle = idle;
     WEFT_PUBLISH(vcpu->head.current, idle);
     vcpu->id = weft_port_new_id(vcpu);
     weft_remote_open(vcpu);
-    weft_vcpu_unlock_threads(key);
+    weft_port_unlock(key);
     if (WEFT_PORT_MANY_VCPUS && weft_timers_open != NULL) {
         weft_timers_open(vcpu);
     }

@@ -40,6 +40,7 @@ WEFT_INLINE void weft_vcpu_notify(struct weft_vcpu *vcpu, uint32_t reason)
 #else
     weft_key_t key = weft_port_lock(NULL);
     vcpu->attention |= reason;
+    vcpu->ready |= WEFT_READY_WANTED;
     weft_port_unlock(key);
 #endif
 }
@@ -81,11 +82,11 @@ WEFT_INLINE int weft_switch(struct weft_fiber *from, struct weft_fiber *to, stru
     return weft_port_switch(from, to, vcpu);
 }
 
-/* Runs the next context in place of `self`. */
+/* Runs the next context in place of `self`. Other threads cannot set WEFT_READY_WANTED. */
 WEFT_INLINE int weft_reschedule(struct weft_fiber *self, struct weft_vcpu *vcpu)
 {
-    bool is_wanted = WEFT_UNLIKELY(weft_vcpu_attention(vcpu) != 0);
-    return weft_switch(self, is_wanted ? vcpu->head.idle : weft_runq_first(vcpu), vcpu);
+    bool is_wanted = WEFT_PORT_HAS_THREADS && WEFT_UNLIKELY(weft_vcpu_attention(vcpu) != 0);
+    return weft_switch(self, is_wanted ? vcpu->head.idle : weft_runq_pick(vcpu, vcpu->ready), vcpu);
 }
 
 /* Switches from the running fiber to the idle context, which calls `work` first. */

@@ -3,40 +3,40 @@
 
 #include "sleep_queue.h"
 
-/* Releases the lock, or returns false with nothing done if the caller must not block. */
-WEFT_INLINE bool enqueue(struct weft_waitq *queue, weft_key_t key, struct weft_fiber *self,
-                         struct weft_vcpu *vcpu)
+#define INTERRUPTED 1
+
+/* Releases the lock. Returns 0, or why the caller must not block. */
+WEFT_INLINE int enqueue(struct weft_waitq *queue, weft_key_t key, struct weft_fiber *self,
+                        struct weft_vcpu *vcpu)
 {
     if (WEFT_CHECKS && WEFT_UNLIKELY(weft_port_was_masked(key))) {
-        return false;
+        weft_port_unlock(key);
+        return self->result = -WEFT_EPERM;
     }
     weft_key_t inner = weft_vcpu_lock_threads(vcpu);
     if (WEFT_UNLIKELY(self->pending != 0) && self->result != WEFT_UNINTERRUPTIBLE) {
         weft_vcpu_unlock_threads(inner);
-        return false;
+        weft_port_unmask(key);
+        return INTERRUPTED;
     }
     self->wait = queue;
     weft_vcpu_unlock_threads(inner);
     weft_wait_link(queue, self, vcpu);
-    weft_port_unlock(key);
-    return true;
+    weft_port_unmask(key);
+    return 0;
 }
 
-static WEFT_NOINLINE int refuse(const struct weft_waitq *queue, weft_key_t key)
+WEFT_INLINE int explain(int refusal)
 {
-    (void)queue;
-    weft_port_unlock(key);
-    if (WEFT_CHECKS && weft_port_was_masked(key)) {
-        return weft_current()->result = -WEFT_EPERM;
-    }
-    return weft_interrupt_deliver();
+    return refusal == INTERRUPTED ? weft_interrupt_deliver() : refusal;
 }
 
 int weft_wait(struct weft_waitq *queue, weft_key_t key)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *self = vcpu->head.current;
-    return enqueue(queue, key, self, vcpu) ? weft_reschedule(self, vcpu) : refuse(queue, key);
+    int refusal = enqueue(queue, key, self, vcpu);
+    return refusal == 0 ? weft_reschedule(self, vcpu) : explain(refusal);
 }
 
 /* The fiber removes its own timeout, so no waker needs the sleep queue. */
@@ -60,7 +60,7 @@ int weft_wait_timed(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
 int weft_wait_begin(struct weft_waitq *queue, weft_key_t key)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
-    return enqueue(queue, key, vcpu->head.current, vcpu) ? 0 : refuse(queue, key);
+    return explain(enqueue(queue, key, vcpu->head.current, vcpu));
 }
 
 int weft_wait_finish(uint64_t deadline)

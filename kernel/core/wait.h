@@ -51,8 +51,6 @@ int weft_wait_finish(uint64_t deadline);
 
 /* Under the queue's lock, as weft_waitq_wake_first. */
 bool weft_waitq_wake(struct weft_waitq *queue, struct weft_waiter *waiter, int result);
-/* Wakes the first waiter that still waits, and returns it, or NULL. It may have paused. */
-struct weft_waiter *weft_waitq_wake_one(struct weft_waitq *queue, weft_key_t key, int result);
 /* Releases the lock. */
 void weft_waitq_wake_all(struct weft_waitq *queue, weft_key_t key, int result);
 /* Takes the lock itself. Removes the waiter of a wait that is over, unless a waker has. */

@@ -36,18 +36,20 @@ WEFT_INLINE struct weft_waiter **weft_waitq_ring_of(struct weft_waitq *queue,
 WEFT_INLINE void weft_waitq_insert(struct weft_waitq *queue, struct weft_waiter *waiter,
                                    uint32_t bit)
 {
-    struct weft_waiter **link = &queue->first;
-    while (*link != NULL && (*link)->priority_bit > bit) {
-        link = &(*link)->lower;
-    }
-    struct weft_waiter *head = *link;
-    waiter->lower = head;
-    waiter->priority_bit = bit;
-    if (head != NULL && head->priority_bit == bit) {
-        weft_ring_append(head, waiter);
-    } else {
-        weft_ring_init(waiter);
-        *link = waiter;
+    for (struct weft_waiter **link = &queue->first;; link = &(*link)->lower) {
+        struct weft_waiter *head = *link;
+        if (WEFT_LIKELY(head == NULL) || head->priority_bit < bit) {
+            waiter->lower = head;
+            waiter->priority_bit = bit;
+            weft_ring_init(waiter);
+            *link = waiter;
+            return;
+        }
+        if (WEFT_LIKELY(head->priority_bit == bit)) {
+            waiter->priority_bit = bit;
+            weft_ring_append(head, waiter);
+            return;
+        }
     }
 }
 
@@ -56,15 +58,17 @@ WEFT_INLINE void weft_waitq_unlink(struct weft_waiter **link, struct weft_waiter
 {
     struct weft_waiter *head = *link;
     struct weft_waiter *next = waiter->next;
-    struct weft_waiter *heir = head->lower;
-    if (next != waiter) {
-        weft_ring_unlink(waiter->prev, next);
-        head = head == waiter ? next : head;
-        head->lower = heir;
-        heir = head;
+    struct weft_waiter *lower = head->lower;
+    if (WEFT_LIKELY(next == waiter)) {
+        *link = lower;
+        return;
     }
-    *link = heir;
-    waiter->prev = NULL;
+    WEFT_BRANCH();
+    if (head == waiter) {
+        next->lower = lower;
+        *link = next;
+    }
+    weft_ring_unlink(waiter->prev, next);
 }
 
 WEFT_INLINE void weft_waitq_remove(struct weft_waitq *queue, struct weft_waiter *waiter)

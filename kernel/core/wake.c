@@ -8,15 +8,17 @@ void weft_fiber_make_ready(struct weft_fiber *fiber)
 
 /* For a waiter that has just left its queue. Its wait may be over if it is a case of select, or if
  * another thread has cancelled it. */
-WEFT_INLINE bool wake(struct weft_waitq *queue, struct weft_waiter *waiter, int result)
+WEFT_INLINE struct weft_fiber *wake(struct weft_waitq *queue, struct weft_waiter *waiter,
+                                    int result)
 {
     struct weft_fiber *fiber = waiter->fiber;
     weft_key_t key;
     struct weft_vcpu *vcpu = weft_fiber_lock_threads(fiber, &key);
+    waiter->prev = NULL;
     if (WEFT_UNLIKELY(fiber->wait == NULL)) {
         weft_vcpu_unlock_threads(key);
         waiter->priority_bit = 0;
-        return false;
+        return NULL;
     }
     weft_observe_wake(fiber, result, WEFT_WOKEN_BY_OBJECT);
     fiber->result = result;
@@ -25,41 +27,32 @@ WEFT_INLINE bool wake(struct weft_waitq *queue, struct weft_waiter *waiter, int 
     if (WEFT_UNLIKELY(vcpu != weft_port_vcpu())) {
         weft_transit_append(&queue->outbox, fiber);
         weft_vcpu_unlock_threads(key);
-        return true;
+        return fiber;
     }
 #endif
     (void)queue;
     weft_vcpu_unlock_threads(key);
     weft_runq_add(vcpu, fiber);
-    return true;
+    return fiber;
 }
 
-bool weft_waitq_wake_first(struct weft_waitq *queue, int result)
+struct weft_fiber *weft_waitq_wake_first(struct weft_waitq *queue)
 {
     struct weft_waiter *waiter = queue->first;
     weft_waitq_unlink(&queue->first, waiter);
-    return wake(queue, waiter, result);
+    return wake(queue, waiter, 0);
 }
 
 bool weft_waitq_wake(struct weft_waitq *queue, struct weft_waiter *waiter, int result)
 {
     weft_waitq_remove(queue, waiter);
-    return wake(queue, waiter, result);
-}
-
-struct weft_waiter *weft_waitq_wake_one(struct weft_waitq *queue, weft_key_t key, int result)
-{
-    struct weft_waiter *waiter;
-    while ((waiter = queue->first) != NULL && !weft_waitq_wake_first(queue, result)) {
-        weft_port_pause(key);
-    }
-    return waiter;
+    return wake(queue, waiter, result) != NULL;
 }
 
 void weft_waitq_wake_all(struct weft_waitq *queue, weft_key_t key, int result)
 {
     while (queue->first != NULL) {
-        weft_waitq_wake_first(queue, result);
+        weft_waitq_wake(queue, queue->first, result);
         weft_port_pause(key);
     }
     weft_waitq_unlock(queue, key);

@@ -13,10 +13,19 @@ static struct weft_fiber *serve_and_rotate(struct weft_fiber *fiber, struct weft
     return weft_runq_first(vcpu);
 }
 
+/* Apart, and not known never to return, so that weft_yield needs no frame. */
+static WEFT_NOINLINE void refuse(void)
+{
+    if (!weft_can_switch()) {
+        weft_panic("yield where it cannot switch");
+    }
+}
+
 void weft_yield(void)
 {
     if (WEFT_CHECKS && !weft_can_switch()) {
-        weft_panic("yield where it cannot switch");
+        refuse();
+        return;
     }
     struct weft_vcpu *vcpu = weft_port_vcpu();
     if (WEFT_UNLIKELY(weft_vcpu_attention(vcpu) != 0)) {
@@ -25,7 +34,7 @@ void weft_yield(void)
     }
     struct weft_fiber *self = vcpu->head.current;
     weft_runq_rotate(self);
-    weft_switch(self, weft_runq_first(vcpu), vcpu);
+    weft_switch(self, weft_runq_pick(vcpu, vcpu->ready), vcpu);
 }
 
 void weft_fiber_move_to_front(struct weft_vcpu *vcpu, struct weft_fiber *fiber)

@@ -1,15 +1,18 @@
 #include "select.h"
 
-#include <string.h>
-
-static bool is_closed(const weft_chan_t *chan)
+WEFT_INLINE bool is_closed(const weft_chan_t *chan)
 {
     return chan->open_size_ == 0;
 }
 
-static bool has_room(const weft_chan_t *chan)
+WEFT_INLINE bool has_room(const weft_chan_t *chan)
 {
     return chan->used_ != chan->size_ && !is_closed(chan);
+}
+
+void weft_chan_copy_(void *to, const void *from, size_t size)
+{
+    weft_port_copy(to, from, size);
 }
 
 /* Gives the room in the buffer to waiting senders, and releases the lock. An ISR that comes during
@@ -19,9 +22,9 @@ static void refill(weft_chan_t *chan, weft_key_t key)
     while (chan->queue_.first != NULL && has_room(chan)) {
         weft_port_pause(key);
         const struct weft_waiter *sender = chan->queue_.first;
-        if (sender != NULL && has_room(chan) && weft_waitq_wake_first(&chan->queue_, 0)) {
-            memcpy(weft_chan_advance_(chan, true, chan->item_size_), sender->data,
-                   chan->item_size_);
+        if (sender != NULL && has_room(chan) && weft_waitq_wake_first(&chan->queue_) != NULL) {
+            weft_chan_copy_(weft_chan_advance_(chan, true, chan->item_size_), sender->data,
+                            chan->item_size_);
         }
     }
     weft_waitq_unlock(&chan->queue_, key);
@@ -41,12 +44,12 @@ WEFT_INLINE int transfer(weft_chan_t *chan, weft_key_t key, void *item, bool sen
         } else if (first == NULL || chan->queue_.kind == kind) {
             chan->queue_.kind = kind;
             return WEFT_CHAN_MUST_WAIT_;
-        } else if (WEFT_LIKELY(weft_waitq_wake_first(&chan->queue_, 0))) {
+        } else if (WEFT_LIKELY(weft_waitq_wake_first(&chan->queue_) != NULL)) {
             other = first->data;
         } else {
             continue;
         }
-        memcpy(sending ? other : item, sending ? item : other, chan->item_size_);
+        weft_port_copy(sending ? other : item, sending ? item : other, chan->item_size_);
         if (sending) {
             weft_waitq_unlock(&chan->queue_, key);
         } else {

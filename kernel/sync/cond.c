@@ -13,9 +13,11 @@ int weft_cond_wait(weft_cond_t *cond, weft_mutex_t *mutex, weft_deadline_t deadl
     if (cond == NULL || mutex == NULL) {
         return -WEFT_EINVAL;
     }
-    struct weft_fiber *self = weft_fiber_here();
-    weft_mutex_t **link = weft_mutex_find_held(mutex, self);
-    if (link == NULL) {
+    weft_key_t key = weft_port_lock(&mutex->queue_.lock);
+    bool is_owner = weft_in_fiber() && mutex->owner_ == weft_current();
+    uint32_t nested = weft_mutex_nesting(mutex);
+    weft_port_unlock(key);
+    if (!is_owner) {
         return -WEFT_EPERM;
     }
     if (deadline.private_ == 0) {
@@ -24,11 +26,11 @@ int weft_cond_wait(weft_cond_t *cond, weft_mutex_t *mutex, weft_deadline_t deadl
     if (weft_port_is_masked()) {
         return -WEFT_EPERM;
     }
-    weft_key_t key = weft_port_lock(&cond->queue_.lock);
+    key = weft_port_lock(&cond->queue_.lock);
     cond->queue_.kind = WEFT_WAIT_COND;
     int result = weft_wait_begin(&cond->queue_, key);
     /* Also when the wait is refused: a fiber that ignores shutdown must not keep the mutex. */
-    uint32_t nested = weft_mutex_release(mutex, weft_port_lock(&mutex->queue_.lock), link);
+    weft_mutex_release(mutex, weft_port_lock(&mutex->queue_.lock));
     if (result == 0) {
         result = weft_wait_finish(deadline.private_);
     }
@@ -39,7 +41,7 @@ int weft_cond_wait(weft_cond_t *cond, weft_mutex_t *mutex, weft_deadline_t deadl
 void weft_cond_signal(weft_cond_t *cond)
 {
     weft_key_t key = weft_port_lock(&cond->queue_.lock);
-    weft_waitq_wake_one(&cond->queue_, key, 0);
+    weft_waitq_wake_one(&cond->queue_, key);
     weft_waitq_unlock(&cond->queue_, key);
 }
 

@@ -17,59 +17,40 @@ void weft_mutex_init_recursive(weft_mutex_t *mutex)
     *mutex = (weft_mutex_t)WEFT_MUTEX_INIT_RECURSIVE;
 }
 
-static void refresh_owner(weft_mutex_t *mutex)
+/* Under the mutex's lock, which it may release and take again. An owner on the caller's vCPU cannot
+ * run meanwhile; any other looks at the queue for itself, once the caller is in it. */
+WEFT_INLINE weft_key_t boost_owner(weft_mutex_t *mutex, weft_key_t key, uint32_t bit)
 {
-    weft_key_t key = weft_port_lock(&mutex->queue_.lock);
-    struct weft_fiber *owner = weft_priority_find_owner(mutex);
+    struct weft_fiber *owner = weft_priority_find_owner(mutex, bit);
+    if (owner == NULL || owner->priority_bit >= bit) {
+        return key;
+    }
     weft_port_unlock(key);
-    weft_priority_refresh(owner);
+    weft_priority_raise(owner, bit);
+    return weft_port_lock(&mutex->queue_.lock);
 }
 
-/* Under the mutex's lock. Goes by the base priority, since an inherited one may be about to go. */
-WEFT_INLINE bool may_need_a_boost(const struct weft_fiber *owner, uint32_t waiters_bit)
-{
-    weft_key_t key;
-    weft_fiber_lock_threads(owner, &key);
-    bool lower = WEFT_PRIORITY_BIT(owner->base_priority) < waiters_bit;
-    weft_vcpu_unlock_threads(key);
-    return lower;
-}
-
-/* Releases the mutex's lock. */
-static int acquire(weft_mutex_t *mutex, weft_key_t key, uint64_t deadline, bool interruptible)
+/* Releases the mutex's lock. With no deadline it cannot be interrupted. */
+WEFT_INLINE int acquire(weft_mutex_t *mutex, weft_key_t key, const weft_deadline_t *deadline)
 {
     struct weft_fiber *self = weft_current();
-    struct weft_fiber *owner = mutex->owner_;
     int result = 0;
-    if (owner == NULL) {
+    if (mutex->owner_ == NULL) {
         weft_mutex_own_(mutex, self);
-    } else if (owner == self) {
+    } else if (mutex->owner_ == self) {
         if (!mutex->recursive_ || mutex->extra_ >= UINT32_MAX - NESTED) {
             weft_port_unlock(key);
             weft_panic("mutex locked twice");
         }
         mutex->extra_ += NESTED;
-    } else if (deadline == 0) {
+    } else if (deadline != NULL && deadline->private_ == 0) {
         result = -WEFT_ETIMEDOUT;
     } else {
-        bool boosts = may_need_a_boost(owner, self->priority_bit);
         mutex->extra_ |= CONTENDED;
         mutex->queue_.kind = WEFT_WAIT_MUTEX;
-        if (!interruptible) {
-            weft_wait_make_uninterruptible();
-        }
-        result = weft_wait_begin(&mutex->queue_, key);
-        if (result != 0) {
-            return result;
-        }
-        if (boosts) {
-            refresh_owner(mutex);
-        }
-        result = weft_wait_finish(deadline);
-        if (result != 0) {
-            refresh_owner(mutex);
-        }
-        return result;
+        key = boost_owner(mutex, key, self->priority_bit);
+        return deadline != NULL ? weft_wait_until(&mutex->queue_, key, *deadline, NULL)
+                                : weft_wait_uninterruptibly(&mutex->queue_, key);
     }
     weft_port_unlock(key);
     return result;
@@ -83,54 +64,55 @@ int weft_mutex_lock_until(weft_mutex_t *mutex, weft_deadline_t deadline)
     if (mutex == NULL) {
         return -WEFT_EINVAL;
     }
-    return acquire(mutex, weft_port_lock(&mutex->queue_.lock), deadline.private_, true);
+    int result = acquire(mutex, weft_port_lock(&mutex->queue_.lock), &deadline);
+    if (result != 0 && deadline.private_ != 0) {
+        weft_key_t key = weft_port_lock(&mutex->queue_.lock);
+        struct weft_fiber *owner = weft_priority_find_owner(mutex, UINT32_MAX);
+        weft_port_unlock(key);
+        weft_priority_refresh(owner);
+    }
+    return result;
 }
 
 void weft_mutex_lock_slow_(weft_mutex_t *mutex, weft_key_t key)
 {
     if (WEFT_CHECKS && !weft_in_fiber()) {
         weft_port_unlock(key);
-    } else if (acquire(mutex, key, UINT64_MAX, false) == 0 || !WEFT_CHECKS) {
+    } else if (acquire(mutex, key, NULL) == 0 || !WEFT_CHECKS) {
         return;
     }
     weft_panic("mutex locked where it cannot block");
 }
 
-weft_mutex_t **weft_mutex_find_held(const weft_mutex_t *mutex, struct weft_fiber *self)
-{
-    if (self == NULL) {
-        return NULL;
-    }
-    weft_mutex_t **link = &self->held;
-    while (*link != NULL && *link != mutex) {
-        link = &(*link)->next_held_;
-    }
-    return *link != NULL ? link : NULL;
-}
-
-uint32_t weft_mutex_release(weft_mutex_t *mutex, weft_key_t key, weft_mutex_t **link)
+void weft_mutex_release(weft_mutex_t *mutex, weft_key_t key)
 {
     struct weft_fiber *self = mutex->owner_;
+    weft_mutex_t **link = &self->held;
+    for (; WEFT_UNLIKELY(*link != mutex); link = &(*link)->next_held_) {
+        weft_port_pause(key);
+    }
     *link = mutex->next_held_;
-    uint32_t extra = mutex->extra_;
-    const struct weft_waiter *heir = weft_waitq_wake_one(&mutex->queue_, key, 0);
-    const struct weft_waiter *next = mutex->queue_.first;
-    mutex->owner_ = NULL;
-    mutex->extra_ = next != NULL ? CONTENDED : 0;
-    if (heir != NULL) {
+    const struct weft_waiter *heir = weft_waitq_wake_one(&mutex->queue_, key);
+    if (heir == NULL) {
+        mutex->owner_ = NULL;
+        mutex->extra_ = 0;
+    } else {
         /* At once, so that it inherits from those who come before it runs. */
         weft_mutex_own_(mutex, heir->fiber);
+        const struct weft_waiter *next = mutex->queue_.first;
+        mutex->extra_ = next != NULL ? CONTENDED : 0;
         /* Another vCPU may have lowered it just now, and seen neither its wait nor this mutex. */
-        if (next != NULL && weft_fiber_vcpu(heir->fiber) != weft_port_vcpu() &&
-            may_need_a_boost(heir->fiber, next->priority_bit)) {
-            weft_priority_find_owner(mutex);
+        if (WEFT_PORT_MANY_VCPUS && next != NULL) {
+            weft_priority_find_owner(mutex, next->priority_bit);
         }
     }
     weft_waitq_unlock(&mutex->queue_, key);
-    if ((extra & CONTENDED) != 0) {
-        weft_priority_refresh(self);
-    }
-    return extra & ~CONTENDED;
+    weft_priority_refresh(self);
+}
+
+uint32_t weft_mutex_nesting(const weft_mutex_t *mutex)
+{
+    return mutex->extra_ & ~CONTENDED;
 }
 
 void weft_mutex_reacquire(weft_mutex_t *mutex, uint32_t nested)
@@ -143,19 +125,14 @@ void weft_mutex_reacquire(weft_mutex_t *mutex, uint32_t nested)
 
 void weft_mutex_unlock_slow_(weft_mutex_t *mutex, weft_key_t key)
 {
-    struct weft_fiber *self = weft_fiber_here();
-    if (self == NULL || mutex->owner_ != self) {
+    if (WEFT_UNLIKELY((WEFT_CHECKS && !weft_in_fiber()) || mutex->owner_ != weft_current())) {
         weft_port_unlock(key);
         weft_panic("mutex unlocked by a non-owner");
     }
     if (mutex->extra_ >= NESTED) {
         mutex->extra_ -= NESTED;
         weft_port_unlock(key);
-        return;
+    } else {
+        weft_mutex_release(mutex, key);
     }
-    weft_mutex_t **link = &self->held;
-    for (; *link != mutex; link = &(*link)->next_held_) {
-        weft_port_pause(key);
-    }
-    weft_mutex_release(mutex, key, link);
 }

@@ -73,8 +73,7 @@ int weft_pool_free(weft_pool_t *pool, void *block)
         weft_port_unlock(key);
         return -WEFT_EINVAL;
     }
-    const struct weft_waiter *waiter =
-        pool->queue_.first != NULL ? weft_waitq_wake_one(&pool->queue_, key, 0) : NULL;
+    const struct weft_waiter *waiter = weft_waitq_wake_one(&pool->queue_, key);
     if (waiter != NULL) {
         *(void **)waiter->data = block;
     } else {

@@ -3,7 +3,7 @@
 #include "select.h"
 
 /* The bits of the first waiter of each mutex that the fiber holds. */
-static uint32_t inherited_bits(const struct weft_fiber *fiber)
+WEFT_INLINE uint32_t inherited_bits(const struct weft_fiber *fiber)
 {
     uint32_t bits = 0;
     for (weft_mutex_t *mutex = WEFT_PEEK(fiber->held); mutex != NULL; mutex = mutex->next_held_) {
@@ -15,36 +15,17 @@ static uint32_t inherited_bits(const struct weft_fiber *fiber)
     return bits;
 }
 
-/* Returns the owner to refresh next, if the fiber waits for a mutex. The object that it waits for
- * exists, because it cannot return from its wait while the caller has the vCPU. */
-static struct weft_fiber *refresh_one(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+/* Releases the vCPU's lock. Returns the owner to refresh next, if the wait is for a mutex. The
+ * object exists, because the fiber cannot return from its wait while the caller has the vCPU. */
+static WEFT_NOINLINE struct weft_fiber *requeue(struct weft_fiber *fiber, weft_key_t key)
 {
-    uint32_t bits = inherited_bits(fiber);
-    weft_key_t key = weft_vcpu_lock(vcpu);
-    int priority = weft_priority_of_bit(bits | WEFT_PRIORITY_BIT(fiber->base_priority));
     struct weft_waitq *queue = fiber->wait;
-    if (WEFT_PRIORITY_BIT(priority) == fiber->priority_bit) {
-        queue = NULL;
-    } else if (queue != NULL || weft_fiber_in_transit(fiber)) {
-        weft_runq_set_priority(vcpu, fiber, priority);
-    } else {
-        weft_runq_remove(vcpu, fiber, false);
-        weft_runq_set_priority(vcpu, fiber, priority);
-        weft_runq_add(vcpu, fiber);
-        if (fiber == vcpu->head.current) {
-            weft_runq_promote(fiber);
-        }
-    }
-    if (queue == NULL) {
-        weft_port_unlock(key);
-        return NULL;
-    }
     key = weft_lock_exchange(key, &queue->lock);
     uint8_t kind = queue->kind;
     struct weft_fiber *owner = NULL;
     weft_waitq_requeue(queue, &fiber->waiter);
     if (kind == WEFT_WAIT_MUTEX) {
-        owner = weft_priority_find_owner(WEFT_CONTAINER(queue, weft_mutex_t, queue_));
+        owner = weft_priority_find_owner(WEFT_CONTAINER(queue, weft_mutex_t, queue_), UINT32_MAX);
     }
     weft_port_unlock(key);
     if (kind == WEFT_WAIT_SELECT) {
@@ -53,12 +34,44 @@ static struct weft_fiber *refresh_one(struct weft_vcpu *vcpu, struct weft_fiber 
     return owner;
 }
 
+/* Gives the fiber the highest of `bits` and of its base priority. Returns what requeue does. */
+static struct weft_fiber *apply(struct weft_fiber *fiber, uint32_t bits)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    int priority = weft_priority_of_bit(bits | WEFT_PRIORITY_BIT(fiber->base_priority));
+    if (WEFT_PRIORITY_BIT(priority) != fiber->priority_bit) {
+        bool is_queued = WEFT_LIKELY(fiber->wait == NULL && !weft_fiber_in_transit(fiber));
+        if (is_queued) {
+            weft_runq_remove(vcpu, fiber, false);
+        }
+        weft_runq_set_priority(vcpu, fiber, priority);
+        if (is_queued) {
+            weft_runq_add(vcpu, fiber);
+            if (fiber == vcpu->head.current) {
+                weft_runq_promote(fiber);
+            }
+        } else if (fiber->wait != NULL) {
+            return requeue(fiber, key);
+        }
+    }
+    weft_port_unlock(key);
+    return NULL;
+}
+
 void weft_priority_refresh(struct weft_fiber *fiber)
 {
     /* It ends even in a cycle, because it stops at the first priority that does not change. */
     while (fiber != NULL) {
-        fiber = refresh_one(weft_port_vcpu(), fiber);
+        fiber = apply(fiber, inherited_bits(fiber));
     }
+}
+
+void weft_priority_raise(struct weft_fiber *fiber, uint32_t bit)
+{
+    do {
+        fiber = apply(fiber, bit);
+    } while (fiber != NULL && fiber->priority_bit < bit);
 }
 
 int weft_set_priority(weft_fiber_t fiber, int priority)

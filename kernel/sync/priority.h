@@ -10,9 +10,13 @@
  * for. */
 void weft_priority_refresh(struct weft_fiber *fiber);
 
-/* Under the mutex's lock. Returns the owner if the caller can refresh it; an owner on another vCPU
- * is asked to refresh itself. */
-WEFT_INLINE struct weft_fiber *weft_priority_find_owner(const weft_mutex_t *mutex)
+/* The same when it is only to inherit a higher one. */
+void weft_priority_raise(struct weft_fiber *fiber, uint32_t bit);
+
+/* Under the mutex's lock. Returns the owner if it is on the caller's vCPU. Any other is asked to
+ * refresh itself, if its base priority is below that of `bit`: an inherited one may be about to go.
+ */
+WEFT_INLINE struct weft_fiber *weft_priority_find_owner(const weft_mutex_t *mutex, uint32_t bit)
 {
     struct weft_fiber *owner = mutex->owner_;
     if (!WEFT_PORT_MANY_VCPUS || owner == NULL) {
@@ -21,7 +25,9 @@ WEFT_INLINE struct weft_fiber *weft_priority_find_owner(const weft_mutex_t *mute
     weft_key_t key;
     struct weft_vcpu *vcpu = weft_fiber_lock_threads(owner, &key);
     if (vcpu != weft_port_vcpu()) {
-        weft_remote_request_refresh(vcpu, owner);
+        if (WEFT_PRIORITY_BIT(owner->base_priority) < bit) {
+            weft_remote_request_refresh(vcpu, owner);
+        }
         owner = NULL;
     }
     weft_vcpu_unlock_threads(key);

@@ -31,7 +31,7 @@ static void admit(weft_rwlock_t *lock, weft_key_t key)
         if (!is_free_for(lock, writing)) {
             break;
         }
-        if (weft_waitq_wake_first(&lock->queue_, 0)) {
+        if (weft_waitq_wake_first(&lock->queue_) != NULL) {
             grant(lock, waiter->fiber, writing);
         }
         weft_port_pause(key);

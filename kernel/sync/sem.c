@@ -31,7 +31,7 @@ int weft_sem_give_many(weft_sem_t *sem, uint32_t count)
         if (sem->queue_.first == NULL || sem->level_ == sem->floor_) {
             break;
         }
-        sem->level_ -= weft_waitq_wake_first(&sem->queue_, 0);
+        sem->level_ -= weft_waitq_wake_first(&sem->queue_) != NULL;
     }
     weft_waitq_unlock(&sem->queue_, key);
     return count == 0 ? 0 : -WEFT_EOVERFLOW;

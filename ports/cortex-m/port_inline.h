@@ -39,6 +39,32 @@ WEFT_INLINE bool weft_port_was_masked(weft_key_t key)
     return key != 0;
 }
 
+WEFT_INLINE void weft_port_unmask(weft_key_t key)
+{
+#ifdef WEFT_BASEPRI
+    weft_port_unlock(key);
+#else
+    (void)key;
+    __asm__ volatile("cpsie i" ::: "memory");
+#endif
+}
+
+/* newlib's memcpy takes 26 instructions for four words, and newlib-nano's goes byte by byte. */
+WEFT_INLINE void weft_port_copy(void *to, const void *from, size_t size)
+{
+    typedef uint32_t __attribute__((may_alias)) word_t;
+    if (WEFT_UNLIKELY(((uintptr_t)to | (uintptr_t)from | size) % sizeof(word_t) != 0)) {
+        __builtin_memcpy(to, from, size);
+        return;
+    }
+    do {
+        WEFT_BRANCH(); /* also keeps the loop from becoming a call of memcpy */
+        size -= sizeof(word_t);
+        *(word_t *)(void *)((char *)to + size) =
+            *(const word_t *)(const void *)((const char *)from + size);
+    } while (size != 0);
+}
+
 WEFT_INLINE bool weft_port_is_masked(void)
 {
     weft_key_t key;

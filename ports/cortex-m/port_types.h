@@ -8,6 +8,12 @@
 #pragma GCC target("general-regs-only")
 #endif
 
+/* At -O2 these two split the paired loads and stores of a wait, and cost it registers. Before GCC
+ * 12 the pragma would also reset other options. */
+#if !defined(__clang__) && __GNUC__ >= 12
+#pragma GCC optimize("no-schedule-insns", "no-tree-slp-vectorize")
+#endif
+
 #include <weft/private/inline.h>
 
 #define WEFT_PORT_FRAME_ALIGN 8U

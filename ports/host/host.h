@@ -83,6 +83,16 @@ void weft_overflow_unwatch(char *memory);
 /* After that, with no lock held. Whoever has covered Weft's handler still has its address. */
 void weft_overflow_stay_loaded_if_covered(void);
 
+WEFT_INLINE void weft_port_unmask(weft_key_t key)
+{
+    weft_port_unlock(key);
+}
+
+WEFT_INLINE void weft_port_copy(void *to, const void *from, size_t size)
+{
+    __builtin_memcpy(to, from, size);
+}
+
 WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
 {
     return &weft_builtin_pool;

@@ -35,7 +35,7 @@ static struct pool {
 static void hand_out_places(weft_key_t key)
 {
     while (pool.taken < pool.places && pool.queue.first != NULL) {
-        pool.taken += weft_waitq_wake_first(&pool.queue, 0);
+        pool.taken += weft_waitq_wake_first(&pool.queue) != NULL;
     }
     weft_waitq_unlock(&pool.queue, key);
 }

@@ -45,9 +45,35 @@ WEFT_INLINE char *weft_chan_advance_(weft_chan_t *chan, bool sending, size_t siz
     return slot;
 }
 
-/* `size` is that of the caller's object, as far as the compiler knows. If it is small and is the
- * item's, a copy to or from the buffer is a few instructions, and is made here. */
-WEFT_INLINE int weft_chan_transfer_(weft_chan_t *chan, void *item, size_t size,
+/* Whole words move several to an instruction, if the compiler knows that they are aligned. */
+#define WEFT_CHAN_ALIGN_(size) (sizeof(void *) == 4 && (size) % 4 == 0 ? 4U : 1U)
+
+void weft_chan_copy_(void *to, const void *from, size_t size);
+
+/* Under the lock of a channel that is open and has no waiter. Returns false if the library must
+ * make this transfer. A copy of a `fixed` size is a few instructions. */
+WEFT_INLINE bool weft_chan_use_buffer_(weft_chan_t *chan, void *item, size_t fixed, bool sending)
+{
+    if (fixed == 0) {
+        size_t size = chan->open_size_;
+        void *slot = weft_chan_advance_(chan, sending, size);
+        weft_chan_copy_(sending ? slot : item, sending ? item : slot, size);
+        return true;
+    }
+    if (WEFT_UNLIKELY((uintptr_t)(sending ? chan->write_at_ : chan->read_at_) %
+                      WEFT_CHAN_ALIGN_(fixed))) {
+        return false;
+    }
+    void *slot = weft_chan_advance_(chan, sending, fixed);
+    slot = WEFT_CHAN_ALIGN_(fixed) == 4 ? __builtin_assume_aligned(slot, 4) : slot;
+    __builtin_memcpy(sending ? slot : item, sending ? item : slot, fixed);
+    return true;
+}
+
+/* `size` and `room` are those of the caller's object and of all that it lies in, or SIZE_MAX where
+ * the compiler cannot see. The size is only a guess at the item's, until the channel confirms it.
+ */
+WEFT_INLINE int weft_chan_transfer_(weft_chan_t *chan, void *item, size_t size, size_t room,
                                     weft_deadline_t deadline, bool sending)
 {
     if (weft_deadline_misplaced(deadline)) {
@@ -56,29 +82,39 @@ WEFT_INLINE int weft_chan_transfer_(weft_chan_t *chan, void *item, size_t size,
     if (WEFT_CHECKS && WEFT_UNLIKELY(chan == NULL || item == NULL)) {
         return -WEFT_EINVAL;
     }
+    size_t fixed = size <= 64U ? size : 0;
     weft_key_t key = weft_port_lock(&chan->queue_.lock);
-    if (size <= 64U && chan->queue_.first == NULL && chan->used_ != (sending ? chan->size_ : 0) &&
-        WEFT_LIKELY(chan->open_size_ == size && size != 0)) {
-        char *slot = weft_chan_advance_(chan, sending, size);
-        __builtin_memcpy(sending ? slot : item, sending ? item : slot, size);
+    bool is_quiet = chan->queue_.first == NULL &&
+                    WEFT_LIKELY(fixed != 0 ? chan->open_size_ == fixed
+                                           : chan->open_size_ != 0 && chan->open_size_ <= room);
+    int result = WEFT_CHAN_MUST_WAIT_;
+    if (is_quiet && chan->used_ == (sending ? chan->size_ : 0)) {
+        chan->queue_.kind = sending ? WEFT_WAIT_SEND : WEFT_WAIT_RECV;
+    } else if (is_quiet && weft_chan_use_buffer_(chan, item, fixed, sending)) {
         weft_port_unlock(key);
         return 0;
+    } else if (WEFT_CHECKS && WEFT_UNLIKELY(chan->item_size_ > room)) {
+        weft_port_unlock(key);
+        return -WEFT_EINVAL;
+    } else {
+        result = sending ? weft_chan_offer_(chan, key, item) : weft_chan_accept_(chan, key, item);
     }
-    int result = sending ? weft_chan_offer_(chan, key, item) : weft_chan_accept_(chan, key, item);
     return result == WEFT_CHAN_MUST_WAIT_ ? weft_wait_until(&chan->queue_, key, deadline, item)
                                           : result;
 }
 
-/* 0, -ETIMEDOUT, -EPIPE, or -code when interrupted. A call that fails moves nothing. */
+/* 0, -ETIMEDOUT, -EPIPE, or -code when interrupted. A call that fails moves nothing. -EINVAL
+ * if the compiler can see that the caller's object is smaller than an item. */
 WEFT_INLINE int weft_chan_send(weft_chan_t *chan, const void *item, weft_deadline_t deadline)
 {
     return weft_chan_transfer_(chan, (void *)(uintptr_t)item, __builtin_object_size(item, 1),
-                               deadline, true);
+                               __builtin_object_size(item, 0), deadline, true);
 }
 
 WEFT_INLINE int weft_chan_recv(weft_chan_t *chan, void *item, weft_deadline_t deadline)
 {
-    return weft_chan_transfer_(chan, item, __builtin_object_size(item, 1), deadline, false);
+    return weft_chan_transfer_(chan, item, __builtin_object_size(item, 1),
+                               __builtin_object_size(item, 0), deadline, false);
 }
 
 /* Anywhere. Wakes every waiter with -EPIPE. Closing twice is harmless. */

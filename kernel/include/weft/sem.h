@@ -46,12 +46,9 @@ WEFT_INLINE int weft_sem_give(weft_sem_t *sem)
         return -WEFT_EINVAL;
     }
     weft_key_t key = weft_port_lock(&sem->queue_.lock);
-    while (sem->queue_.first != NULL) {
-        if (WEFT_LIKELY(weft_waitq_wake_first(&sem->queue_, 0))) {
-            weft_waitq_unlock(&sem->queue_, key);
-            return 0;
-        }
-        weft_port_pause(key);
+    if (weft_waitq_wake_one(&sem->queue_, key) != NULL) {
+        weft_waitq_unlock(&sem->queue_, key);
+        return 0;
     }
     uint32_t level = sem->level_ + 1U;
     if (WEFT_LIKELY(level != 0)) {

@@ -122,7 +122,7 @@ WEFT_INLINE void weft_worker_announce(struct weft_worker *worker, unsigned rank,
         who = WEFT_KEEPER;
     }
     if (worker->parked[who].first != NULL) {
-        weft_waitq_wake_first(&worker->parked[who], 0);
+        weft_waitq_wake_first(&worker->parked[who]);
     }
     weft_waitq_unlock(&worker->parked[who], key);
 }

@@ -332,6 +332,31 @@ TEST(tick_serves_work_of_its_own_period_once_each_at_any_phase)
     }
 }
 
+static uint32_t timer_calls;
+
+static uint64_t work_in_callback(void *unused)
+{
+    (void)unused;
+    timer_calls++;
+    work_once_a_tick();
+    return 0;
+}
+
+TEST(tick_fires_a_timer_of_its_own_period_once_each_at_any_phase)
+{
+    weft_timer_t timer = WEFT_TIMER_INIT(work_in_callback, NULL);
+    start_systick(PERIOD_US);
+    for (uint32_t phase = 0; phase < PERIOD_US; phase += 19) {
+        await_tick();
+        core_delay(phase * INSTRUCTIONS_PER_US);
+        timer_calls = last_tick_served = 0;
+        CHECK_OK(weft_timer_start(&timer, PERIOD_US, true));
+        CHECK_OK(weft_sleep(20 * PERIOD_US + PERIOD_US / 2));
+        CHECK_OK(weft_timer_stop(&timer));
+        CHECK(timer_calls == 20 || timer_calls == 21);
+    }
+}
+
 static void await_event_by_svc(uint64_t us)
 {
     CHECK(us != 0);

@@ -33,6 +33,9 @@
 #else
 #define WEFT_INLINE static inline
 #endif
+/* In one arm of an if. Keeps Arm's compilers from running both arms as conditional instructions. */
+#define WEFT_BRANCH() __asm__ volatile("")
+
 #define WEFT_NOINLINE __attribute__((noinline))
 #define WEFT_NORETURN __attribute__((noreturn))
 #define WEFT_LIKELY(condition) __builtin_expect(!!(condition), 1)

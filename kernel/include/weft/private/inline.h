@@ -48,8 +48,8 @@ enum weft_wait_kind {
 /* A fiber's place in a ring of equal priority: in a wait queue, or in the run queue. Each fiber has
  * one of its own, and select brings one more for each case. */
 struct weft_waiter {
+    struct weft_waiter *prev; /* NULL once a waker has taken it out of its queue */
     struct weft_waiter *next;
-    struct weft_waiter *prev;  /* NULL once a waker has taken it out of its queue */
     struct weft_waiter *lower; /* in the head of a ring: the head of the next lower one */
     uint32_t priority_bit;     /* that it is queued at; 0 if a waker found its wait already over */
     struct weft_fiber *fiber;
@@ -96,9 +96,9 @@ struct weft_fiber {
     struct weft_waitq *stale_in; /* the queue of a cancelled wait, which it must still leave */
 #endif
     uint32_t pending;     /* lock; an interrupt code, and WEFT_PENDING_SHUTDOWN */
-    uint8_t status;       /* lock; WEFT_STATUS_... */
     uint8_t traits;       /* WEFT_TRAIT_... */
     uint8_t refusals;     /* waits refused since shutdown, wrapping */
+    uint8_t status;       /* lock; WEFT_STATUS_... */
     int8_t base_priority; /* lock; without inheritance */
     union {
         struct weft_mutex *held; /* most recently locked first */
@@ -169,10 +169,20 @@ WEFT_INLINE int weft_wait_until(struct weft_waitq *queue, weft_key_t key, weft_d
                                            : weft_wait_timed(queue, key, deadline.private_);
 }
 
-/* Anywhere, under the queue's lock. Takes out the first waiter and ends its wait with `result`.
- * Returns false if that wait was already over. The fiber does not run before weft_waitq_unlock, so
- * the caller may still hand it something. */
-bool weft_waitq_wake_first(struct weft_waitq *queue, int result);
+/* Anywhere, under the queue's lock. Takes out the first waiter, ends its wait with 0, and returns
+ * its fiber; or NULL if that wait was already over. The fiber does not run before
+ * weft_waitq_unlock, so the caller may still hand it something. */
+struct weft_fiber *weft_waitq_wake_first(struct weft_waitq *queue);
+
+/* The same for the first waiter that still waits, if any. It may have paused. */
+WEFT_INLINE struct weft_waiter *weft_waitq_wake_one(struct weft_waitq *queue, weft_key_t key)
+{
+    struct weft_waiter *first;
+    while ((first = queue->first) != NULL && WEFT_UNLIKELY(weft_waitq_wake_first(queue) == NULL)) {
+        weft_port_pause(key);
+    }
+    return first;
+}
 
 void weft_waitq_post_and_unlock(struct weft_waitq *queue, weft_key_t key);
 
