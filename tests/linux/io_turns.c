@@ -54,6 +54,7 @@ static void *serve_and_mark(void *name)
 static void deliver(int count)
 {
     int goal = LOAD(served) + count;
+    test_settle(); /* a wait for readiness that has not begun would find the message at once */
     for (int i = 0; i < count; i++) {
         CHECK_EQ(weft_write(ends[1], "x", 1, PATIENCE), 1);
     }

@@ -156,6 +156,7 @@ void weft_turn_wake_all(struct weft_fd_queue *queue);
 #define WEFT_MOST_LENT_TURNS 64U
 struct weft_lent_turns {
     weft_timer_t timer; /* armed while there are any */
+    bool has_timer;
     unsigned count;
     struct weft_lent_turn {
         struct weft_fd_queue *queue;

@@ -18,6 +18,15 @@ bool weft_operation_guess_pays(void)
     return poller->close_guesses == GUESSES_OF_A_BUSY_VCPU;
 }
 
+bool weft_operation_must_queue(weft_fd_t fd, const struct weft_operation *operation)
+{
+    struct weft_descriptor *descriptor = weft_descriptor_find(fd.number);
+    return operation->waited_in == NULL && !operation->only_watches && !operation->out_of_turn &&
+           descriptor != NULL && WEFT_LOAD_RELAXED(descriptor->generation) == fd.generation_ &&
+           weft_turn_is_anothers(weft_operation_queue(descriptor, operation)) &&
+           !weft_interrupt_is_due();
+}
+
 /* Under the queue's lock, which the caller is about to join. False if the handle is stale. */
 static bool prepare_to_wait(struct weft_fd_queue *queue, uint32_t generation, unsigned events)
 {

@@ -55,19 +55,19 @@ WEFT_INLINE struct weft_fd_queue *weft_operation_queue(struct weft_descriptor *d
                                             : WEFT_FD_WRITERS];
 }
 
+/* Whether a call that has just begun goes behind another of its vCPU. */
+bool weft_operation_must_queue(weft_fd_t fd, const struct weft_operation *operation);
+
 /* Whether a call that may wait goes straight to that. One that would not block must succeed despite
  * an interrupt, so then it has to be tried. */
-WEFT_INLINE bool weft_operation_waits_untried(struct weft_descriptor *descriptor,
+WEFT_INLINE bool weft_operation_waits_untried(weft_fd_t fd, struct weft_descriptor *descriptor,
                                               struct weft_operation *operation, bool drained)
 {
-    if (operation->waited_in != NULL || operation->only_watches || operation->out_of_turn) {
-        return false;
+    if (WEFT_UNLIKELY(WEFT_LOAD_RELAXED(weft_operation_queue(descriptor, operation)->in_use))) {
+        return weft_operation_must_queue(fd, operation);
     }
-    struct weft_fd_queue *queue = weft_operation_queue(descriptor, operation);
-    if (WEFT_UNLIKELY(WEFT_LOAD_RELAXED(queue->in_use))) {
-        return weft_turn_is_anothers(queue) && !weft_interrupt_is_due();
-    }
-    bool guesses = drained && weft_operation_guess_pays() && !weft_interrupt_is_due();
+    bool guesses = drained && operation->waited_in == NULL && weft_operation_guess_pays() &&
+                   !weft_interrupt_is_due();
     operation->retry_us = guesses ? WEFT_GUESS_RETRY_US : 0;
     return guesses;
 }
@@ -87,7 +87,7 @@ WEFT_INLINE ssize_t weft_operation_try(weft_fd_t fd, struct weft_operation *oper
     ssize_t result = -EAGAIN;
     operation->retry_us = 0;
     if (!will_wait ||
-        !weft_operation_waits_untried(descriptor, operation, predictable && watch->drained)) {
+        !weft_operation_waits_untried(fd, descriptor, operation, predictable && watch->drained)) {
         do {
             result = attempt(descriptor, operation);
         } while (result == -EINTR);
@@ -120,7 +120,7 @@ WEFT_INLINE ssize_t weft_operation_step(weft_fd_t fd, struct weft_operation *ope
     if (will_wait && !weft_in_fiber()) {
         return -EPERM;
     }
-    if (will_wait && weft_vcpu_alarm_is_pending()) {
+    if (will_wait && weft_vcpu_alarm_is_pending() && !weft_operation_must_queue(fd, operation)) {
         weft_yield(); /* a tick has passed with no switch */
     }
     for (;;) {

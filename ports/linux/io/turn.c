@@ -86,11 +86,12 @@ static bool arrange_recheck(struct weft_fd_queue *queue, uint16_t turns)
     while (i < lent->count && lent->entries[i].queue != queue) {
         i++;
     }
-    if (lent->count == 0) {
+    if (!lent->has_timer) {
         weft_timer_init(&lent->timer, recheck, lent, NULL);
+        lent->has_timer = true;
     }
-    if (i == WEFT_MOST_LENT_TURNS ||
-        (lent->count == 0 && weft_timer_start(&lent->timer, RECHECK_US, false) != 0)) {
+    if (i == WEFT_MOST_LENT_TURNS || (!weft_timer_is_armed(&lent->timer) &&
+                                      weft_timer_start(&lent->timer, RECHECK_US, false) != 0)) {
         return false;
     }
     if (i == lent->count || lent->entries[i].turns != turns) {
