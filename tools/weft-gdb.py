@@ -86,7 +86,7 @@ def read_name(pointer):
 
 
 def x86_64_context(port):
-    sp = int(port["sp"])
+    sp = int(port["sp"]) + gdb.lookup_type("struct weft_x86_64_frame")["r15"].bitpos // 8
     registers = dict(zip("r15 r14 r13 r12 rbx rbp pc".split(), read_words(sp, 7)))
     is_new = symbol_at(registers["pc"] - 1) == "weft_x86_64_start"
     return {**registers, "sp": sp + 56}, registers["r12"] if is_new else None

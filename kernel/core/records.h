@@ -94,6 +94,9 @@ struct weft_vcpu {
     };
     uint32_t ready;     /* the bit of each ring that is not empty; with one vCPU, WANTED too */
     uint32_t attention; /* anyone; WEFT_ATTENTION_... */
+#ifdef WEFT_PORT_VCPU_TYPE
+    WEFT_PORT_VCPU_TYPE port; /* for the port's switch */
+#endif
 #if WEFT_PORT_MANY_VCPUS
     weft_lock_t lock;
     struct weft_fiber *standby;    /* lock; the last of a ring of fibers woken from outside */

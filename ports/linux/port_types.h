@@ -2,6 +2,7 @@
 #define WEFT_PORT_TYPES_H
 
 #include "../host/host_types.h"
+#include "../x86_64/types.h"
 
 typedef struct {
     uint8_t guard_method;

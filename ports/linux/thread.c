@@ -84,6 +84,7 @@ int weft_port_vcpu_open(struct weft_fiber *idle)
         __atomic_store_n(&record->thread_id, weft_system_thread_id(), __ATOMIC_RELAXED);
         weft_thread_tls = &record->thread;
         __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the compiler cannot see who reads it */
+        weft_x86_64_adopt_thread(&record->core);
         weft_watcher_set_busy(record, true);
         weft_idle_check_policy(record);
     }

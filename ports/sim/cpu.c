@@ -143,7 +143,7 @@ static void take(weft_sim_irq_t *irq)
     update(irq);
     pass(weft_sim_draw_step_ns()); /* a more urgent one that arrives late runs first */
     weft_trace_interrupt_begin((uint16_t)level);
-    handler();
+    weft_x86_64_call_as_isr(handler);
     weft_trace_interrupt_end((uint16_t)level);
     level = interrupted;
 }

@@ -28,6 +28,7 @@ void weft_sim_set_alarm(uint64_t deadline)
 int weft_port_vcpu_open(struct weft_fiber *idle)
 {
     (void)idle;
+    weft_x86_64_adopt_thread(&weft_the_vcpu);
     int saved = *weft_errno();
     int error = weft_overflow_watch(&signal_stack);
     *weft_errno() = saved;

@@ -9,6 +9,7 @@
 #define WEFT_HOST_STACKS_AT ((uintptr_t)0x200000000000)
 
 #include "../host/host_types.h"
+#include "../x86_64/types.h"
 
 /* The report of a deadlock needs it in every build. */
 #define WEFT_REGISTRY 1

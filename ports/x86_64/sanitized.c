@@ -195,7 +195,7 @@ UNCHECKED WEFT_NOINLINE int weft_sanitized_switch(struct weft_vcpu *vcpu, struct
     struct context *self = running;
     leaving = self;
     start_switch(self, *parked(to));
-    int result = weft_x86_64_switch(self->fiber, to, vcpu);
+    int result = WEFT_X86_64_SWITCH(self->fiber, to, vcpu);
     arrive(self);
     return result;
 }

@@ -1,8 +1,9 @@
 /* The x86-64 System V context switch.
  *
- * It keeps the registers that a callee must keep. The floating-point control words stay with the
- * thread. There is no .note.gnu.property on purpose: this code keeps no shadow stack, and without
- * the note the linker does not mark the program as compatible with one. */
+ * It keeps the registers that a callee must keep, and with WEFT_LIBC_STATE what state.h describes.
+ * There is no .note.gnu.property on purpose: this code keeps no shadow stack, and without the note
+ * the linker does not mark the program as compatible with one. */
+#include "layout.h"
 
     .macro save register
     pushq \register
@@ -42,23 +43,70 @@
 
     .text
 
-#define FIBER_SP -8
-#define FIBER_RESULT 60
-
-/* int weft_x86_64_switch(from, to, vcpu) */
+/* int weft_x86_64_switch(from, to, vcpu, thread) */
     .globl weft_x86_64_switch
     .hidden weft_x86_64_switch
     .type weft_x86_64_switch, @function
     .p2align 6
 weft_x86_64_switch:
     .cfi_startproc
+#if WEFT_X86_64_KEEPS_STATE
+    movq WEFT_THREAD_H_ERRNO(%rcx), %rax
+    movq WEFT_THREAD_EXCEPTIONS(%rcx), %r8
+    movl (%rax), %eax
+    orl WEFT_THREAD_HAS_LOCALE(%rcx), %eax
+    orl WEFT_EXCEPTIONS_UNCAUGHT(%r8), %eax
+    orq WEFT_EXCEPTIONS_CAUGHT(%r8), %rax
+    jnz weft_x86_64_switch_with_rare_state
+#endif
     save_all
-    movq %rsp, FIBER_SP(%rdi)
+#if WEFT_X86_64_KEEPS_STATE
+    subq $WEFT_STATE_SIZE, %rsp
+    .cfi_adjust_cfa_offset WEFT_STATE_SIZE
+    stmxcsr WEFT_STATE_MXCSR(%rsp)
+    fnstcw WEFT_STATE_X87(%rsp)
+    movq WEFT_THREAD_ERRNO(%rcx), %rcx
+    movl (%rcx), %eax
+    movl %eax, WEFT_STATE_ERRNO(%rsp)
+    movl WEFT_STATE_MXCSR(%rsp), %r8d
+    movzwl WEFT_STATE_X87(%rsp), %r9d
+#endif
+    movq %rsp, WEFT_FIBER_SP(%rdi)
     /* Only now, so that an overflow in the pushes is laid to the fiber that made them. */
     movq %rsi, (%rdx)
-    movq FIBER_SP(%rsi), %rsp
-    movl FIBER_RESULT(%rsi), %eax
+    movq WEFT_FIBER_SP(%rsi), %rsp
+#if WEFT_X86_64_KEEPS_STATE
+    /* Loading the modes is slow, and they seldom differ. */
+    xorl WEFT_STATE_MXCSR(%rsp), %r8d
+    xorw WEFT_STATE_X87(%rsp), %r9w
+    andl $~WEFT_FLOAT_FLAGS, %r8d
+    orl %r9d, %r8d
+    jnz .Lload_modes
+    .cfi_remember_state
+.Lmodes_loaded:
+    movl WEFT_STATE_ERRNO(%rsp), %eax
+    movl %eax, (%rcx)
+    addq $WEFT_STATE_SIZE, %rsp
+    .cfi_adjust_cfa_offset -WEFT_STATE_SIZE
+#endif
+    movl WEFT_FIBER_RESULT(%rsi), %eax
     resume
+#if WEFT_X86_64_KEEPS_STATE
+    .cfi_restore_state
+    /* The flags stay with the thread. An x87 flag would trap once the new modes unmask it, so those
+     * move to MXCSR, where none does and where fetestexcept finds them as well. */
+.Lload_modes:
+    fnstsw %ax
+    fnclex
+    fldcw WEFT_STATE_X87(%rsp)
+    stmxcsr -4(%rsp)
+    orl -4(%rsp), %eax
+    andl $WEFT_FLOAT_FLAGS, %eax
+    andl $~WEFT_FLOAT_FLAGS, WEFT_STATE_MXCSR(%rsp)
+    orl %eax, WEFT_STATE_MXCSR(%rsp)
+    ldmxcsr WEFT_STATE_MXCSR(%rsp)
+    jmp .Lmodes_loaded
+#endif
     .cfi_endproc
     .size weft_x86_64_switch, . - weft_x86_64_switch
 

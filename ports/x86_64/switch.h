@@ -3,17 +3,29 @@
 #define WEFT_X86_64_SWITCH_H
 
 #include "../host/checkers.h"
+#include "state.h"
 
 /* What a parked context keeps at its stack pointer. */
 struct weft_x86_64_frame {
+#if WEFT_LIBC_STATE
+    struct weft_x86_64_state state;
+#endif
     uintptr_t r15, r14, r13, r12, rbx, rbp, rip;
 };
 
-_Static_assert(sizeof(weft_port_fiber_t) == offsetof(weft_port_fiber_t, sp) + sizeof(void *) &&
-                   offsetof(struct weft_fiber, result) == 60,
-               "switch.S");
+_Static_assert(offsetof(struct weft_block, port.sp) - offsetof(struct weft_block, fiber) ==
+                       (size_t)WEFT_FIBER_SP &&
+                   offsetof(struct weft_fiber, result) == WEFT_FIBER_RESULT,
+               "layout.h");
 
+#if WEFT_LIBC_STATE
+int weft_x86_64_switch(struct weft_fiber *from, struct weft_fiber *to, struct weft_vcpu *vcpu,
+                       const struct weft_x86_64_thread *thread);
+#define WEFT_X86_64_SWITCH(from, to, vcpu) weft_x86_64_switch(from, to, vcpu, (vcpu)->port)
+#else
 int weft_x86_64_switch(struct weft_fiber *from, struct weft_fiber *to, struct weft_vcpu *vcpu);
+#define WEFT_X86_64_SWITCH weft_x86_64_switch
+#endif
 void weft_x86_64_start(void);
 
 /* sanitized.c */
@@ -30,6 +42,9 @@ WEFT_INLINE void weft_x86_64_lay_frame(struct weft_fiber *fiber, char *top, weft
 {
     /* `top` is 16-aligned, as the ABI wants the stack to be at a call. */
     struct weft_x86_64_frame *frame = (struct weft_x86_64_frame *)(void *)top - 1;
+#if WEFT_LIBC_STATE
+    frame->state = weft_port_vcpu()->port->initial;
+#endif
     frame->r12 = (uintptr_t)entry;
     frame->r13 = (uintptr_t)arg;
     frame->r14 = WEFT_SANITIZED ? 0 : (uintptr_t)WEFT_HOST_ON_ARRIVAL;
@@ -71,7 +86,7 @@ WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
     if (WEFT_SANITIZED) {
         return from != to ? weft_sanitized_switch(vcpu, to) : from->result;
     }
-    int result = weft_x86_64_switch(from, to, vcpu);
+    int result = WEFT_X86_64_SWITCH(from, to, vcpu);
     weft_x86_64_arrive();
     return result;
 }

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include <fenv.h>
+#include <netdb.h>
 #include <signal.h>
 #include <string.h>
 #include <ucontext.h>
@@ -132,8 +133,11 @@ static void toggle_stepping(int signal, siginfo_t *info, void *context)
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] ^= TRAP_FLAG;
 }
 
+/* Its state makes the switch take its longest way. */
 static void *juggle_step_by_step(void *unused)
 {
+    CHECK_OK(fesetround(FE_UPWARD));
+    h_errno = TRY_AGAIN;
     juggle_in_pairs(); /* so that no symbol is still to be bound */
     CHECK_OK(raise(SIGUSR1));
     juggle_in_pairs();
@@ -157,23 +161,4 @@ TEST_PLAIN(host_a_signal_may_come_and_unwind_at_each_instruction)
     CHECK_OK(sigaction(SIGUSR1, &action, NULL));
     CHECK_OK(weft_run(juggle_step_by_step, NULL, NULL));
     CHECK(traps > 500);
-}
-
-static void *change_the_state_of_the_thread(void *unused)
-{
-    CHECK_EQ(errno, EDOM);
-    CHECK_EQ(fegetround(), FE_UPWARD);
-    errno = ERANGE;
-    CHECK_OK(fesetround(FE_DOWNWARD));
-    return unused;
-}
-
-TEST(host_errno_and_the_rounding_mode_belong_to_the_thread)
-{
-    errno = EDOM;
-    CHECK_OK(fesetround(FE_UPWARD));
-    host_call(change_the_state_of_the_thread, NULL, host_stack(STATIC_STACK));
-    CHECK_EQ(errno, ERANGE);
-    CHECK_EQ(fegetround(), FE_DOWNWARD);
-    CHECK_EQ(__builtin_ia32_stmxcsr() >> 13U & 3U, 1); /* SSE rounds down too */
 }
