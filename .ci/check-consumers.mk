@@ -1,7 +1,7 @@
 # Projects outside the checkout, in each way of using Weft.
 
 CHECKS_TO_RUN += check-consumers
-PACKAGES += cmake git pkgconf gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
+PACKAGES += cmake g++ git pkgconf gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
 
 .PHONY: check-consumers
 check-consumers:

@@ -2,6 +2,7 @@
 # optimisation levels, LTO, the C libraries and the float ABIs.
 
 PACKAGES += gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm clang lld llvm
+PACKAGES += libstdc++-arm-none-eabi-newlib
 LINT_FLAGS += -Iexamples/vendor/Core/Inc
 
 FIRMWARE_CHECKS := $(addprefix check-firmware-,m0 m3 m4 m7 m33 others)
@@ -18,11 +19,11 @@ check-firmware-m0:
 	$(call with_call,qemu-microbit) CC=clang OPT=-Os
 
 check-firmware-m3:
-	$(call firmware,pendsv) BOARD=qemu-mps2 test test-systick test-gdb run
+	$(call firmware,pendsv) BOARD=qemu-mps2 test test-cxx test-systick test-gdb run
 	$(call firmware,call) BOARD=qemu-mps2 SWITCH=call CHECKS=0 OPT='-Os -flto=1' test
 
 check-firmware-m4:
-	$(call with_pendsv,qemu-mps2-an386) test-builds test-gdb
+	$(call with_pendsv,qemu-mps2-an386) test-cxx test-builds test-gdb
 	$(call with_call,qemu-mps2-an386) OPT=-Og test-gdb
 
 check-firmware-m7:

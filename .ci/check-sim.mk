@@ -1,26 +1,27 @@
 SIM_CHECKS := check-sim check-address check-thread check-stress check-valgrind
 CHECKS_TO_RUN += $(SIM_CHECKS)
-PACKAGES += clang libclang-rt-dev llvm valgrind g++ binutils
+PACKAGES += clang libclang-rt-dev llvm valgrind g++ binutils lld libc++-dev libc++abi-dev
 
 .PHONY: $(SIM_CHECKS)
 
 check-sim:
-	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test test-commands test-toolchain
+	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test test-commands test-cxx
 	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test TEST='sim_*' WEFT_SEED=1
 
 check-valgrind:
-	$(Q)$(MAKE) BUILD=$(BUILD)/valgrind test-checker
+	$(Q)$(MAKE) BUILD=$(BUILD)/valgrind test-checker test-cxx test-toolchain
 
 check-stress:
 	$(Q)$(MAKE) BUILD=$(BUILD)/stress PORT=sim STEPS=all stress SEEDS=400
-	$(Q)$(MAKE) BUILD=$(BUILD)/stress-small PORT=sim STEPS=all OPT=-Os stress SEEDS=400
+	$(Q)$(MAKE) BUILD=$(BUILD)/stress-small PORT=sim STEPS=all OPT=-Os LIBC_STATE=0 stress SEEDS=400 \
+	    test TEST='host_state*' TEST_SOURCES='tests/harness/harness.c tests/harness/host.c'
 
 # One build serves two sanitizers, since compiling takes most of the time.
 check-address:
 	$(Q)$(MAKE) BUILD=$(BUILD)/address OPT=-O1 SANITIZE=address,undefined $(ONLY_LINE_NUMBERS) \
-	    test-checker test
+	    test-checker test test-cxx
 
 # GCC 12's runtime takes a millisecond and nearly a megabyte for each fiber.
 check-thread:
 	$(Q)$(MAKE) BUILD=$(BUILD)/thread OPT=-O1 CC=clang SANITIZE=thread $(ONLY_LINE_NUMBERS) \
-	    test-checker test
+	    test-checker test test-cxx

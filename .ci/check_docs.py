@@ -91,7 +91,7 @@ def check_functions_are_named():
 
 def check_names_exist(pages):
     """A name that ends in _ stands for all that begin with it."""
-    known = names_in(path for top in ("kernel", "ports", "tools", "packaging")
+    known = names_in(path for top in ("kernel", "compat", "ports", "tools", "packaging")
                      for path in Path(top).rglob("*") if path.is_file())
     known |= {name[:end + 1] for name in known for end, c in enumerate(name) if c == "_"}
     for page in pages:

@@ -16,8 +16,9 @@ FIRST_BOARD=BOARD=qemu-mps2
 # Paths multiply through the inline fast paths; this bounds the search in each function.
 ANALYSER_LIMIT='-Xclang -analyzer-config -Xclang max-nodes=3000'
 
-# The names that a platform dictates: CMSIS handlers and newlib's hooks.
+# The names that a platform dictates: CMSIS handlers, and the hooks of the C and C++ libraries.
 PLATFORM_SYMBOLS='[A-Za-z]+_Handler|__malloc_(un)?lock|__retarget_lock_[a-z_]+|__lock___[a-z_]+'
+PLATFORM_SYMBOLS+='|(__wrap_)?__cxa_guard_[a-z]+|__cxa_get_globals(_fast)?|uselocale'
 
 passed=0 failed=0
 
@@ -42,7 +43,7 @@ port_of() {
     case $1 in
     kernel/* | */linux/* | ports/host/* | ports/x86_64/*) echo linux ;;
     */sim/*) echo sim ;;
-    *cortex[-_]m* | boards/*/* | examples/vendor* | tests/sweep/*) echo cortex-m ;;
+    compat/cxx_exceptions.c | *cortex[-_]m* | boards/*/* | examples/vendor* | tests/sweep/*) echo cortex-m ;;
     *)
         if grep -qE '^#include [<"](bare_metal|weft/cortex_m)\.h' "$1"; then
             echo cortex-m
@@ -170,7 +171,7 @@ fi
 whole_tree=false
 if (($# == 0)); then
     whole_tree=true
-    set -- kernel ports boards tests examples tools .ci
+    set -- kernel compat ports boards tests examples tools .ci
 fi
 ls -d "$@" >/dev/null || exit
 mapfile -t files < <(code_in "$@" | sed "s|^\./||; s|^$PWD/||")

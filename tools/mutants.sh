@@ -52,7 +52,7 @@ mutant() { check_pattern "$@"; }
 [ -z "$stale" ]
 
 mkdir -p "$copy"
-for part in Makefile boards kernel mk ports tests; do
+for part in Makefile boards compat kernel mk ports tests; do
     rm -rf "${copy:?}/$part"
     cp -Rp "$part" "$copy"
 done

@@ -12,7 +12,7 @@
 #
 # Flags under a name that ends in _if_WEFT_X count only while that option, from an earlier line, is 1.
 
-weft_dirs += kernel
+weft_dirs += kernel compat
 weft_optional_dirs += kernel/inspect
 
 weft_options += WEFT_CHECKS=1 # Check for misuse, and guard stacks on Cortex-M

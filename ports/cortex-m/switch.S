@@ -10,6 +10,9 @@
     .fpu fpv4-sp-d16
 #endif
 
+    /* Names that nothing uses: they only make the linker look at compat/cxx_*.c. */
+    .globl weft_cxx_guard_acquire, weft_cxx_exceptions
+
 #define GUARD (WEFT_SWITCH_BY_CALL * 40 - 48)
 #define SAVED_ERRNO (WEFT_SWITCH_BY_CALL * (32 - WEFT_CHECKS * 4) - 40)
 

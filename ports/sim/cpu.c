@@ -178,14 +178,14 @@ __attribute__((constructor(101))) static void adopt_thread(void)
     __atomic_store_n(&cpu_thread, &thread_mark, __ATOMIC_RELAXED);
 }
 
-static bool is_cpu_thread(void)
+bool weft_sim_is_cpu_thread(void)
 {
     return __atomic_load_n(&cpu_thread, __ATOMIC_RELAXED) == &thread_mark;
 }
 
 static void kernel_step(void)
 {
-    if (WEFT_UNLIKELY(!is_cpu_thread())) {
+    if (WEFT_UNLIKELY(!weft_sim_is_cpu_thread())) {
         adopt_thread();
     }
     pass(weft_sim_draw_step_ns());
@@ -194,7 +194,7 @@ static void kernel_step(void)
 /* The program's other threads run the same instrumented code, but not on this CPU. */
 void weft_sim_step(void)
 {
-    if (is_cpu_thread()) {
+    if (weft_sim_is_cpu_thread()) {
         pass(1 + weft_sim_draw_step_ns() / PROGRAM_STEPS_PER_STEP);
     }
 }

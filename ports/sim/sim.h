@@ -24,6 +24,7 @@ uint64_t weft_sim_read_clock(void);
 bool weft_sim_await_interrupt(void);
 void weft_sim_stop_interrupts(void);
 bool weft_sim_is_masked(void);
+bool weft_sim_is_cpu_thread(void);
 
 /* deadlock.c */
 

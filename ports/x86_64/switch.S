@@ -41,6 +41,9 @@
     jmp *%rcx
     .endm
 
+    /* A name that nothing uses: it only makes the linker take compat/cxx_guard.c. */
+    .globl weft_cxx_guard_acquire
+
     .text
 
 /* int weft_x86_64_switch(from, to, vcpu, thread) */

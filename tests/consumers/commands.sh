@@ -6,7 +6,7 @@ unset MAKEFLAGS MFLAGS MAKELEVEL BUILD PORT BOARD V CHECKS INSIGHT SANITIZE VALG
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/my work/weft"
-cp -r Makefile README.md boards examples kernel linker mk ports tests tools "$work/my work/weft"
+cp -r Makefile README.md boards compat examples kernel linker mk ports tests tools "$work/my work/weft"
 cd "$work/my work/weft" || exit
 
 # says output command...: it must succeed, and print just that.

@@ -53,6 +53,20 @@ pkg_config() {
     relays 0 ./loader ./plugin.so
 }
 
+# The loader has brought in the C++ library, whose own guards then come first in every search.
+cplusplus_in_a_plugin() {
+    export PKG_CONFIG_PATH=$work/usr/lib/x86_64-linux-gnu/pkgconfig
+    g++ -std=c++17 -fPIC -shared "$weft/tests/cxx/runtime.cpp" $(pkg-config --cflags --libs weft) -o cxx.so
+    gcc -xc - -Wl,--no-as-needed -lstdc++ -ldl -o cxx-loader <<'END'
+#include <dlfcn.h>
+int main(int argc, char **argv)
+{
+    return ((int (*)(int, char **))dlsym(dlopen("./cxx.so", RTLD_NOW), "main"))(argc, argv);
+}
+END
+    timeout 60 ./cxx-loader
+}
+
 find_package_after_a_move() {
     cp -r usr moved
     cmake_consumer found 0 -DCMAKE_PREFIX_PATH="$work/moved" -DWANTED="${version%.*}"
@@ -96,7 +110,7 @@ simulator_by_make_fragment() {
 
 firmware_by_git_url() {
     git init -q -b main repository
-    cp -r "$weft"/{CMakeLists.txt,kernel,ports,mk} repository
+    cp -r "$weft"/{CMakeLists.txt,compat,kernel,ports,mk} repository
     git -C repository add .
     git -C repository -c user.name=test -c user.email=test@localhost commit -qm Import
     cp -r "$weft/examples/vendor" fetching
@@ -153,7 +167,7 @@ END
 }
 
 passed=0 failed=0
-for test in make_install pkg_config find_package_after_a_move make_uninstall \
+for test in make_install pkg_config cplusplus_in_a_plugin find_package_after_a_move make_uninstall \
     simulator_by_add_subdirectory_and_cmake_install linux_by_make_fragment simulator_by_make_fragment \
     firmware_by_git_url firmware_by_make_fragment firmware_by_file_list flags_are_stated_once; do
     (set -ex && : >output; $test) >log 2>&1

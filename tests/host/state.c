@@ -1,4 +1,4 @@
-/* What a thread has for itself, a fiber has too. programs/exceptions.cpp has the part of C++. */
+/* What a thread has for itself, a fiber has too. tests/cxx has the C++ part. */
 #include "state.h"
 
 #include <fenv.h>
