@@ -93,11 +93,6 @@ WEFT_INLINE void weft_port_copy(void *to, const void *from, size_t size)
     __builtin_memcpy(to, from, size);
 }
 
-WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
-{
-    return &weft_builtin_pool;
-}
-
 WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory)
 {
     return weft_guard_stack(fiber, memory);

@@ -256,11 +256,6 @@ static int take(weft_stack_pool_t *pool, size_t bytes, struct weft_fiber **out)
 
 weft_stack_pool_t weft_builtin_pool = {.take_ = take};
 
-void weft_stack_pool_set_default(weft_stack_pool_t *pool)
-{
-    (void)pool;
-}
-
 void weft_stacks_flush(struct weft_stack_cache *caches)
 {
     pthread_mutex_lock(&common_lock);

@@ -45,6 +45,11 @@ WEFT_INLINE bool weft_port_stack_in_use(const struct weft_fiber *fiber)
     return weft_host_stack_in_use(fiber);
 }
 
+WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
+{
+    return &weft_builtin_pool;
+}
+
 WEFT_INLINE struct weft_stack_cache *weft_port_stack_caches(void)
 {
     return weft_linux_self()->stacks;

@@ -19,6 +19,11 @@ static pthread_mutex_t records_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct weft_linux_vcpu *free_records;
 static unsigned open_count;
 
+void weft_stack_pool_set_default(weft_stack_pool_t *pool)
+{
+    (void)pool;
+}
+
 void weft_linux_reserve_ids(struct weft_linux_vcpu *vcpu)
 {
     /* Far from any number or address that a dead stack is likely to hold. */

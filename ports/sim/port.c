@@ -5,6 +5,7 @@
 
 struct weft_vcpu weft_the_vcpu;
 struct weft_stack_cache weft_sim_stack_caches[WEFT_STACK_CLASSES];
+weft_stack_pool_t *weft_sim_default_pool = &weft_builtin_pool;
 
 static char *signal_stack;
 static struct weft_fiber *postponed;
@@ -23,6 +24,11 @@ void weft_sim_set_alarm(uint64_t deadline)
     } else {
         weft_sim_irq_start(&alarm_line, weft_at(deadline), 0);
     }
+}
+
+void weft_stack_pool_set_default(weft_stack_pool_t *pool)
+{
+    weft_sim_default_pool = pool;
 }
 
 int weft_port_vcpu_open(struct weft_fiber *idle)

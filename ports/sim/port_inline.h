@@ -8,6 +8,7 @@
 #include "../x86_64/switch.h"
 
 extern struct weft_stack_cache weft_sim_stack_caches[WEFT_STACK_CLASSES];
+extern weft_stack_pool_t *weft_sim_default_pool;
 
 WEFT_INLINE bool weft_port_was_masked(weft_key_t key)
 {
@@ -30,6 +31,11 @@ WEFT_INLINE uintptr_t weft_port_new_id(struct weft_vcpu *vcpu)
 {
     (void)vcpu;
     return ++weft_sim_last_id;
+}
+
+WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
+{
+    return weft_sim_default_pool;
 }
 
 WEFT_INLINE struct weft_stack_cache *weft_port_stack_caches(void)

@@ -54,8 +54,8 @@ int weft_stack_pool_init(weft_stack_pool_t *pool, void *memory, size_t size, siz
  * fiber has one of the stacks. */
 int weft_stack_pool_destroy(weft_stack_pool_t *pool);
 
-/* Names the pool for fibers whose options give no stack and no pool. Linux and the simulator
- * accept the call and keep using their built-in pool. */
+/* Names the pool for fibers whose options give no stack and no pool. NULL names none. The
+ * simulator uses its built-in pool until this is called, and Linux always does. */
 void weft_stack_pool_set_default(weft_stack_pool_t *pool);
 
 int weft_stack_pool_take_(weft_stack_pool_t *pool, size_t bytes, struct weft_fiber **out);
