@@ -179,9 +179,9 @@ static int set_errno(void *unused)
     return 0;
 }
 
-TEST(errno_belongs_to_the_vcpu)
+TEST(errno_belongs_to_the_fiber)
 {
     errno = EDOM;
     call_in_fiber(set_errno, NULL);
-    CHECK_EQ(errno, ERANGE);
+    CHECK_EQ(errno, WEFT_LIBC_STATE ? EDOM : ERANGE);
 }
