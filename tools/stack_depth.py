@@ -35,6 +35,7 @@ POINTERS = {
     r"on_exit": r"leave|end_fiber",
     r"deferred": r"serve_and_(rotate|resume)|make_way",
     r"discard": USERS,
+    r"weft_libc_state_free": USERS,  # as all of the C library is
     r"measure": r"weft_port_stack_lowest",
     r"visit": r"print_row|print_wait",
     r"write": r"weft_panic_write",

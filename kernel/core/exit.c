@@ -3,6 +3,8 @@
 
 #include <weft/panic.h>
 
+void (*weft_libc_state_free)(struct weft_fiber *fiber);
+
 void weft_fiber_finish(struct weft_fiber *fiber)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
@@ -47,6 +49,9 @@ void weft_exit(void *result)
     struct weft_fiber *self = weft_current();
     if (WEFT_UNLIKELY((self->traits & WEFT_TRAIT_LOCALS) != 0)) {
         weft_local_destroy_all(self); /* a destructor may block, and the fiber move */
+    }
+    if (WEFT_LIBC_STATE && WEFT_UNLIKELY((self->traits & WEFT_TRAIT_LIBC) != 0)) {
+        weft_libc_state_free(self);
     }
     if (WEFT_CHECKS && WEFT_UNLIKELY(self->held != NULL)) {
         weft_panic("exit while holding a mutex");

@@ -7,6 +7,17 @@
 /* Weak, so that only a program that uses local storage links it and pays for its slots. */
 void weft_local_destroy_all(struct weft_fiber *fiber) __attribute__((weak));
 
+/* Set at run time, so that only a program in which a fiber gets libc state links it. */
+extern void (*weft_libc_state_free)(struct weft_fiber *fiber);
+
+/* Has the running fiber call `free_state` as it exits, after its locals' destructors. */
+WEFT_INLINE void weft_fiber_own_libc_state(struct weft_fiber *self,
+                                           void (*free_state)(struct weft_fiber *fiber))
+{
+    weft_libc_state_free = free_state;
+    self->traits |= WEFT_TRAIT_LIBC;
+}
+
 /* The control block of the stack that ends at `top`. */
 WEFT_INLINE struct weft_fiber *weft_fiber_place(char *top)
 {

@@ -3,6 +3,7 @@
 #include <weft/panic.h>
 
 static weft_panic_hook_t panic_hook;
+bool weft_is_panicking;
 
 weft_panic_hook_t weft_set_panic_hook(weft_panic_hook_t hook)
 {
@@ -19,6 +20,9 @@ void weft_panic_in(const struct weft_fiber *fiber, const char *cause)
     }
     weft_panic_hook_t hook = WEFT_PEEK(panic_hook);
     if (hook != NULL) {
+        if (WEFT_LIBC_STATE) {
+            WEFT_STORE_RELAXED(weft_is_panicking, true);
+        }
         hook(name, cause);
     }
     weft_port_panic(name, cause);

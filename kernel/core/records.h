@@ -15,6 +15,7 @@
 #define WEFT_TRAIT_LOCALS 0x02U    /* its local slots are initialised */
 #define WEFT_TRAIT_PINNED 0x04U    /* it may not migrate */
 #define WEFT_TRAIT_STEALABLE 0x08U /* its vCPU may pass it to an idle one */
+#define WEFT_TRAIT_LIBC 0x10U      /* it has libc state that its exit must free */
 
 /* Why a vCPU's next switch must go through its idle context. */
 #define WEFT_ATTENTION_ALARM 0x01U  /* the clock must be read */

@@ -95,6 +95,9 @@ void weft_vcpu_defer(weft_deferred_t work);
 /* In the idle context. Answers every call for attention. */
 void weft_vcpu_serve(struct weft_vcpu *vcpu);
 
+/* Set before the panic hook runs. */
+extern bool weft_is_panicking;
+
 /* Panics in the name of `fiber`, which may be NULL or the idle context. */
 WEFT_NORETURN void weft_panic_in(const struct weft_fiber *fiber, const char *cause);
 
