@@ -17,7 +17,14 @@ $(OUT)/weft-tick-tests.elf: $(call objects,$(BOARD_HARNESS) tests/cortex-m/progr
     $(filter-out %/tickless.c.o,$(RUNTIME))
 	$(link)
 
-.PHONY: test-systick test-builds
+$(OUT)/stepping.elf: $(call objects,tests/cortex-m/programs/stepping.c) $(RUNTIME)
+	$(link)
+
+.PHONY: test-systick test-builds test-stepping
+test-stepping: override GDB_FLAGS = -nx -batch -x tests/cortex-m/programs/stepping.py
+test-stepping: $(OUT)/stepping.elf ## stepping through switches in GDB, on a board
+	$(Q)$(call debugger,$<)
+
 test-systick: $(OUT)/weft-tick-tests.elf ## a board's tests of the SysTick clock
 	$(Q)set -f; $(call launch,$<,$(TEST))
 

@@ -87,6 +87,8 @@ class Program:
         literals = {int(line[0], 16): int(line[3], 16) for line in lines if line[2] == ".word"}
         arms = ""
         for address, encoding, op, operands, literal in lines:
+            if (op, operands.strip()) == (".short", "0x4770"):  # weft_cortex_m_end_stepping
+                op, operands = "bx", "lr"
             if op.startswith("."):
                 continue
             op, operands, arm, arms = op.split(".")[0], operands.strip(), arms[:1], arms[1:]
