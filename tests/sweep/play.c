@@ -231,6 +231,7 @@ static void *direct(void *unused)
         }
     }
     audit_objects();
+    audit_timer();
     return NULL;
 }
 
@@ -261,6 +262,7 @@ void play(const struct scenario *scenario, const struct handler *handler)
         cast((struct role){.place = HANDLER, .action = handler->actions[i]});
     }
     reset_objects(scenario->capacity);
+    reset_timer();
     weft_sem_init(&subject_done, 0);
     weft_options_t options = {.stack = director_stack,
                               .stack_size = sizeof director_stack,

@@ -16,6 +16,8 @@ static const struct handler closes = {"close", {&close_channel}, false};
 static const struct handler sets = {"set", {&set_consumed}, false};
 static const struct handler consumes = {"consume", {&consume}, false};
 static const struct handler ticks = {"deadline", {&tick}, false};
+static const struct handler starts = {"start the timer", {&start_timer}, false};
+static const struct handler cancels = {"cancel the timer", {&cancel_timer}, false};
 static const struct handler races =
     {"deadline, give and interrupt", {&tick, &give, &interrupt_subject}, false};
 static const struct handler interrupts = {"interrupt", {&interrupt_subject}, false};
@@ -116,6 +118,29 @@ const struct scenario scenarios[] = {
     {"a timer fires",
      {ROLE(PARKED, await_timer, 1), ROLE(PARKED, take, 0), ROLE(SUBJECT, tick_and_yield, 0)},
      {&meddles, &gives}, 1, false},
+    {"restart a timer",
+     {ROLE(SETUP, start_timer, 0), ROLE(SUBJECT, start_timer, 0)},
+     {&starts, &cancels}, 0, false},
+    {"stop a timer",
+     {ROLE(SETUP, start_timer, 0), ROLE(SUBJECT, stop_timer_for_good, 0)},
+     {&starts, &cancels}, 0, false},
+    {"start a timer from an interrupt",
+     {ROLE(NESTED, start_timer, 0)},
+     {&starts, &cancels}, 0, false},
+    {"change a timer as it fires",
+     {ROLE(SETUP, start_timer, 0), ROLE(SUBJECT, tick_and_yield, 0)},
+     {&starts, &cancels}, 0, false},
+    {"start a timer's fiber",
+     {ROLE(SETUP, use_timer_fiber, 0), ROLE(SUBJECT, start_timer, 0)},
+     {&cancels}, 0, false},
+    {"stop a timer's fiber",
+     {ROLE(SETUP, use_timer_fiber, 0), ROLE(SETUP, start_timer, 0),
+      ROLE(SUBJECT, stop_timer_for_good, 0)},
+     {&starts}, 0, false},
+    {"change a timer as its fiber calls and ends",
+     {ROLE(SETUP, use_timer_fiber, 0), ROLE(SETUP, start_timer, 0),
+      ROLE(SUBJECT, tick_and_yield, 0)},
+     {&starts, &cancels}, 0, false},
     {"take into WFI",
      {TIMED(SUBJECT, take, 0)},
      {&all, &all_late, &gives, &interrupts, &ticks}, 1, true},

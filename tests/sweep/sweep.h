@@ -91,6 +91,11 @@ void reset_objects(size_t capacity);
 void audit_objects(void);
 bool channel_is_closed(void);
 
+/* timers.c: the same for a timer that several actors change. */
+extern const struct action start_timer, cancel_timer, stop_timer_for_good, use_timer_fiber;
+void reset_timer(void);
+void audit_timer(void);
+
 /* scenarios.c */
 extern const struct scenario scenarios[];
 extern const size_t scenario_count;

@@ -380,6 +380,38 @@ static void use_time(void)
     weft_clock_skip(TICK_US);
 }
 
+static weft_timer_t shared_timer;
+
+static void change_timer(void)
+{
+    EXPECT(weft_timer_start_at(&shared_timer, WEFT_NO_WAIT, TICK_US) == 0);
+    EXPECT(weft_timer_is_armed(&shared_timer));
+    EXPECT(weft_timer_cancel(&shared_timer) == 0);
+    weft_timer_stop(&shared_timer);
+    EXPECT(weft_timer_reset(&shared_timer, TICK_US) == 0);
+}
+
+static uint64_t stop_own_timer(void *unused)
+{
+    (void)unused;
+    EXPECT(weft_timer_stop(&shared_timer) == 0);
+    return 0;
+}
+
+static void use_timer_from_everywhere(void)
+{
+    for (size_t i = 0; i < 2; i++) {
+        weft_timer_init(&shared_timer, stop_own_timer, NULL, i == 0 ? NULL : &(weft_options_t){0});
+        board_interrupt(change_timer);
+        weft_sleep(3U * TICK_US);
+        change_timer();
+        weft_yield();
+        board_interrupt(change_timer);
+        weft_yield();
+        EXPECT(weft_timer_stop(&shared_timer) == 0);
+    }
+}
+
 static void use_handles(void)
 {
     weft_fiber_t fiber;
@@ -447,6 +479,7 @@ static void *run_all(void *unused)
         }
     }
     use_time();
+    use_timer_from_everywhere();
     use_handles();
     use_without_blocking();
     board_interrupt(check_for_hogs);
