@@ -91,25 +91,19 @@ void weft_timer_commit(weft_timer_t *timer, weft_key_t key)
     }
 }
 
-/* A period after `due_at`, even if that has just passed, as it has whenever the period is the tick
- * of the clock. Once that is a whole period late, the first multiple that is not yet past. It
+/* From `late` after the last deadline, the time back to where the next period counts from. That is
+ * the deadline itself even if the next has just passed, as it has whenever the period is the tick
+ * of the clock. Once the next is a whole period late, it is the last multiple before now. This
  * doubles in place of dividing, which a 32-bit core would do with a large library routine. */
-WEFT_INLINE uint64_t next_period(uint64_t due_at, uint64_t period)
+WEFT_INLINE uint64_t skip_periods(uint64_t late, uint64_t period)
 {
-    uint64_t now = weft_now();
-    uint64_t next = weft_timer_later(due_at, period);
-    if (next < now && now - next >= period) {
-        uint64_t late = now - next;
-        while (late > period) {
-            uint64_t jump = period;
-            while (jump < late / 2) {
-                jump *= 2;
-            }
+    if (late / 2 >= period) {
+        for (uint64_t jump = period; late > period; jump *= 2) {
+            jump = jump < late ? jump : period;
             late -= jump;
         }
-        next = now - late + period;
     }
-    return next;
+    return late;
 }
 
 void weft_timer_call(struct weft_timer_runner *runner, weft_key_t key)
@@ -124,10 +118,11 @@ void weft_timer_call(struct weft_timer_runner *runner, weft_key_t key)
     weft_observe_timer(timer, true);
     uint64_t delay = timer->fn_(timer->arg_);
     weft_observe_timer(timer, false);
-    if (delay != 0) {
-        due_at = weft_timer_later(weft_now() + 1U, delay);
-    } else if (period != 0) {
-        due_at = next_period(due_at, period);
+    period = delay != 0 ? delay : period;
+    if (period != 0) {
+        uint64_t now = weft_now();
+        uint64_t from = delay != 0 ? now + 1U : now - skip_periods(now - due_at, period);
+        due_at = weft_timer_later(from, period);
     }
 
     key = weft_vcpu_lock(weft_port_vcpu());
@@ -141,7 +136,7 @@ void weft_timer_call(struct weft_timer_runner *runner, weft_key_t key)
     }
     if (timer->private_.state == WEFT_TIMER_CALLED) {
         weft_timer_arm(timer, due_at);
-        timer->private_.state = (delay | period) != 0 ? WEFT_TIMER_ARMED : WEFT_TIMER_DISARMED;
+        timer->private_.state = period != 0 ? WEFT_TIMER_ARMED : WEFT_TIMER_DISARMED;
     }
     weft_timer_commit(timer, key);
 }
