@@ -36,17 +36,23 @@ static size_t random_below(size_t count)
     return (size_t)((uint64_t)roll * count >> 32U);
 }
 
+/* Shuffles as it goes, since a scan from a random start favours the first of two ready neighbours.
+ * The waiters are in no queue now, so they hold the indices that have yet to be tried. */
 static int attempt_each(weft_case_t *cases, size_t count)
 {
-    size_t index = random_below(count);
+    for (size_t i = 0; i < count; i++) {
+        cases[i].waiter_.priority_bit = (uint32_t)i;
+    }
     for (size_t left = count; left != 0; left--) {
+        uint32_t *drawn = &cases[random_below(left)].waiter_.priority_bit;
+        uint32_t index = *drawn;
+        *drawn = cases[left - 1].waiter_.priority_bit;
         weft_case_t *choice = &cases[index];
         int result = choice->type_ != NULL ? choice->type_->attempt(choice) : -WEFT_ETIMEDOUT;
         if (result != -WEFT_ETIMEDOUT) {
             choice->result = result;
             return (int)index;
         }
-        index = index + 1 < count ? index + 1 : 0;
     }
     return -WEFT_ETIMEDOUT;
 }

@@ -125,6 +125,28 @@ TEST(select_starves_no_case)
     }
 }
 
+/* Each pair in turn is ready, among cases that are not and one that is switched off. */
+TEST(select_favours_neither_of_two_ready_cases)
+{
+    weft_sem_t full = WEFT_SEM_INIT(UINT32_MAX);
+    weft_sem_t empty = WEFT_SEM_INIT(0);
+    weft_case_t cases[6] = {0};
+    for (size_t second = 1; second < COUNT_OF(cases) - 1; second++) {
+        for (size_t first = 0; first < second; first++) {
+            for (size_t i = 0; i < COUNT_OF(cases) - 1; i++) {
+                cases[i] = weft_case_take(i == first || i == second ? &full : &empty);
+            }
+            unsigned wins = 0;
+            for (unsigned i = 0; i < 400; i++) {
+                size_t index = (size_t)weft_select(cases, COUNT_OF(cases), WEFT_FOREVER);
+                CHECK(index == first || index == second);
+                wins += index == first;
+            }
+            CHECK(wins >= 150 && wins <= 250); /* five standard deviations */
+        }
+    }
+}
+
 TEST(select_that_fails_leaves_every_queue)
 {
     struct scene scene;

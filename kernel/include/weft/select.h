@@ -1,6 +1,5 @@
-/* Select: one wait on several objects. Exactly one case takes effect. When several can, the choice
- * is pseudo-random, so none starves. An array of cases can be used again, by one caller at a time.
- */
+/* Select: one wait on several objects. Exactly one case takes effect. When several can, each is
+ * as likely as the others. An array of cases can be used again, by one caller at a time. */
 #ifndef WEFT_SELECT_H
 #define WEFT_SELECT_H
 
