@@ -63,7 +63,8 @@ endif()
 target_compile_definitions(weft PUBLIC ${defines})
 
 target_compile_options(weft PRIVATE ${weft_library_flags} ${weft_pic_flags}
-    PUBLIC "$<$<COMPILE_LANGUAGE:C,CXX>:${weft_compile_flags}>")
+    PUBLIC "$<$<COMPILE_LANGUAGE:C,CXX>:${weft_compile_flags}>"
+    INTERFACE "$<$<COMPILE_LANGUAGE:C,CXX>:${weft_program_flags}>")
 target_link_libraries(weft PUBLIC ${weft_link_flags})
 
 if(WEFT_INSTALL)

@@ -27,14 +27,15 @@ weft_given := $(WEFT_DEFINES) $(patsubst -D%,%,$(filter -D%,$(WEFT_FLAGS)))
 weft_options_on := $(foreach name,$(weft_option_names), \
     $(if $(filter-out %=0,$(lastword $(filter $(name) $(name)=%,$(weft_options) $(weft_given)))),$(name)))
 
-WEFT_CFLAGS := $(weft_public_includes) $(addprefix -D,$(WEFT_DEFINES)) $(call weft_flags,compile)
+weft_shared_flags := $(weft_public_includes) $(addprefix -D,$(WEFT_DEFINES)) $(call weft_flags,compile)
+WEFT_CFLAGS := $(weft_shared_flags) $(call weft_flags,program)
 WEFT_SETTINGS := $(WEFT_BUILD)/settings
 WEFT_LIB := $(WEFT_BUILD)/libweft.a
 WEFT_LIBS := $(WEFT_LIB) $(call weft_flags,link)
 
 weft_objects := $(patsubst $(call weft_rooted,%),$(WEFT_BUILD)/%.o,$(weft_sources))
 weft_compile = $(CC) -std=c11 -O2 -g $(call weft_flags,library) $(call weft_flags,pic) \
-    $(WEFT_CFLAGS) $(WEFT_FLAGS)
+    $(weft_shared_flags) $(WEFT_FLAGS)
 
 # Rewritten only when its text changes, so that a new option or file rebuilds the library.
 weft_settings = '$(subst ','\'',$(weft_compile) $(weft_sources))'

@@ -15,11 +15,11 @@ with_pendsv = $(call firmware,pendsv) BOARD=$(1) SUITE_FLAGS='-g0 -UWEFT_SWITCH_
 with_call = $(call firmware,call) BOARD=$(1) SWITCH=call SUITE_FROM=$(BUILD)/firmware-pendsv test
 
 check-firmware-m0:
-	$(call with_pendsv,qemu-microbit) test-systick test-gdb test-stepping
+	$(call with_pendsv,qemu-microbit) test-systick test-gdb test-stepping test-overflows
 	$(call with_call,qemu-microbit) CC=clang OPT=-Os
 
 check-firmware-m3:
-	$(call firmware,pendsv) BOARD=qemu-mps2 test test-cxx test-systick test-gdb test-stepping run
+	$(call firmware,pendsv) BOARD=qemu-mps2 test test-cxx test-systick test-gdb test-stepping test-overflows run
 	$(call firmware,call) BOARD=qemu-mps2 SWITCH=call CHECKS=0 OPT='-Os -flto=1' test
 
 check-firmware-m4:

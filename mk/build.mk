@@ -31,8 +31,8 @@ LINK_FLAGS += $(call weft_flags,link)
 BASE_FLAGS := $(OPT) -g $(PORT_FLAGS) $(OPTION_FLAGS) $(PUBLIC_INCLUDES)
 OWN_FLAGS := -std=c11 $(BASE_FLAGS) $(OWN_DEFINES) $(WARNINGS) $(CFLAGS)
 LIB_FLAGS := $(filter-out $(OWN_FLAGS),$(call weft_flags,library)) $(OWN_FLAGS)
-PROGRAM_FLAGS := $(OWN_FLAGS) $(SUPPORT_INCLUDES) -iquote tests/harness
-APP_FLAGS := $(BASE_FLAGS) $(SUPPORT_INCLUDES) -Wall $(CFLAGS)
+PROGRAM_FLAGS := $(call weft_flags,program) $(OWN_FLAGS) $(SUPPORT_INCLUDES) -iquote tests/harness
+APP_FLAGS := $(call weft_flags,program) $(BASE_FLAGS) $(SUPPORT_INCLUDES) -Wall $(CFLAGS)
 
 LIB := $(OUT)/libweft.a
 # Programs lie in OUT under their own names, so the rest keeps to one that no program has.

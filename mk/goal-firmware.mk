@@ -20,7 +20,13 @@ $(OUT)/weft-tick-tests.elf: $(call objects,$(BOARD_HARNESS) tests/cortex-m/progr
 $(OUT)/stepping.elf: $(call objects,tests/cortex-m/programs/stepping.c) $(RUNTIME)
 	$(link)
 
-.PHONY: test-systick test-builds test-stepping
+$(OUT)/overflows.elf: $(call objects,tests/cortex-m/programs/overflows.c) $(RUNTIME)
+	$(link)
+
+.PHONY: test-systick test-builds test-stepping test-overflows
+test-overflows: $(OUT)/overflows.elf ## ordinary code on stacks of every size, on a board
+	$(Q)$(call launch,$<,)
+
 test-stepping: override GDB_FLAGS = -nx -batch -x tests/cortex-m/programs/stepping.py
 test-stepping: $(OUT)/stepping.elf ## stepping through switches in GDB, on a board
 	$(Q)$(call debugger,$<)

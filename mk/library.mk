@@ -5,8 +5,9 @@ include $(WEFT_ROOT)/mk/flags/common.mk $(WEFT_ROOT)/mk/flags/$(weft_port).mk
 
 weft_option_names := $(foreach option,$(weft_options),$(firstword $(subst =, ,$(option))))
 
-# $(call weft_flags,kind): the library, pic, compile or link flags, under the options in force.
-weft_flags = $(strip $(weft_$(1)_flags) $(foreach name,$(weft_options_on),$(weft_$(1)_flags_if_$(name))))
+# $(call weft_flags,kind): the library, pic, compile, program or link flags, under the options in force.
+weft_flags = $(strip $(weft_$(1)_flags) $(foreach name,$(weft_options_on),$(weft_$(1)_flags_if_$(name)) \
+    $(foreach second,$(weft_options_on),$(weft_$(1)_flags_if_$(name)_if_$(second)))))
 
 # $(call weft_sources_in,directories): the C and assembly files in them, at any depth.
 weft_sources_in = $(strip $(foreach dir,$(1),$(sort $(wildcard $(dir)/*.[cS])) \

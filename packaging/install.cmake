@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 set(VERSION ${PROJECT_VERSION})
 set(PORT ${WEFT_PORT})
 list(TRANSFORM defines PREPEND -D OUTPUT_VARIABLE CFLAGS)
-list(APPEND CFLAGS ${weft_compile_flags})
+list(APPEND CFLAGS ${weft_compile_flags} ${weft_program_flags})
 list(JOIN CFLAGS " " CFLAGS)
 list(JOIN weft_link_flags " " LIBS)
 

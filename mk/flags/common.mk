@@ -8,9 +8,11 @@
 #   weft_library_flags   to compile the library
 #   weft_pic_flags       to compile it for other projects, which may put it in a shared object
 #   weft_compile_flags   to compile the library and the program
+#   weft_program_flags   to compile the program alone
 #   weft_link_flags      to link the program
 #
 # Flags under a name that ends in _if_WEFT_X count only while that option, from an earlier line, is 1.
+# Two such endings ask for both options.
 
 weft_dirs += kernel compat
 weft_optional_dirs += kernel/inspect

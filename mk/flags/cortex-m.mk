@@ -3,6 +3,10 @@
 weft_dirs += ports/cortex-m
 weft_library_flags += -ffunction-sections -fdata-sections
 
+# A frame whose variables are all written cannot jump the guard. GCC has the flag since version 12.
+weft_options += WEFT_STACK_PROBES=1 # With checks, fill the program's local variables
+weft_program_flags_if_WEFT_CHECKS_if_WEFT_STACK_PROBES += -ftrivial-auto-var-init=pattern
+
 # For ports/cortex-m/newlib/wrappers.c. It names much of newlib, so the linker must drop what is
 # unused, also after link-time optimisation.
 weft_link_flags_if_WEFT_LIBC_STATE += -Wl,--undefined=weft_newlib_wrappers
@@ -21,3 +25,4 @@ weft_link_flags_if_WEFT_LIBC_STATE += -Wl,--wrap=strtod,--wrap=strtof,--wrap=str
 weft_link_flags_if_WEFT_LIBC_STATE += -Wl,--wrap=_strtod_r,--wrap=_strtod_l,--wrap=_dtoa_r,--wrap=_ldtoa_r
 weft_link_flags_if_WEFT_LIBC_STATE += -Wl,--wrap=ecvtbuf,--wrap=fcvtbuf,--wrap=l64a,--wrap=strsignal
 weft_link_flags_if_WEFT_LIBC_STATE += -Wl,--wrap=mbrtowc,--wrap=mbrlen
+weft_link_flags_if_WEFT_LIBC_STATE += -Wl,--wrap=_svfprintf_r,--wrap=_localeconv_r,--wrap=_printf_i,--wrap=__ssvfscanf_r

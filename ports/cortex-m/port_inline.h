@@ -193,9 +193,11 @@ WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory)
     *guard = (uintptr_t)memory + (WEFT_MPU_RBAR_VALID | WEFT_MPU_REGION);
     memory += WEFT_GUARD_SIZE;
 #elif WEFT_GUARD == WEFT_GUARD_CANARY
-    memory += WEFT_GUARD_SIZE;
-    uint32_t *canary = (uint32_t *)(void *)memory - 1;
-    *guard = *canary = (uintptr_t)canary; /* it holds its own address */
+    /* Each word of the canary holds its own address. */
+    *guard = (uintptr_t)memory;
+    for (char *end = memory + WEFT_GUARD_SIZE; memory != end; memory += sizeof(uint32_t)) {
+        *(uint32_t *)(void *)memory = (uintptr_t)memory;
+    }
 #elif WEFT_GUARD == WEFT_GUARD_PSPLIM
     *guard = (uintptr_t)memory;
 #endif

@@ -38,21 +38,35 @@
     .endr
     .endm
 
-    /* Catches a frame that has jumped the guard, and a dead canary. Clobbers r0 and `spare`. */
-    .macro check_stack pointer, spare
+    /* Catches a frame that has jumped the guard, and a dead canary. Clobbers r0 and r3 to r7.
+     * A fiber's canary reaches up to its stack_base, since frames leave words unwritten. The main
+     * stack's is one word, and the idle context has no stack_base. */
+    .macro check_stack pointer
 #if WEFT_GUARD == WEFT_GUARD_MPU
     ldr r0, [r0, #WEFT_FIBER_STACK_BASE]
     cmp \pointer, r0
     blo 9f
 #elif WEFT_GUARD == WEFT_GUARD_CANARY
-    ldr \spare, [r0, #WEFT_FIBER_STACK_BASE]
-    cmp \pointer, \spare
+    ldr r3, [r0, #WEFT_FIBER_STACK_BASE]
+    cmp \pointer, r3
     blo 9f
     subs r0, #-GUARD
     ldr r0, [r0]
-    ldr \spare, [r0]
-    cmp \spare, r0
+    cmp r3, #0
+    bne 7f
+    ldr r4, [r0]
+    movs r5, r0
+    b 8f
+7:  ldmia r0!, {r4-r7}
+    adds r4, r5
+    adds r4, r6
+    adds r4, r7
+    adds r4, #4 + 8 + 12 + 16
+    lsls r5, r0, #2
+8:  cmp r4, r5
     bne 9f
+    cmp r0, r3
+    blo 7b
 #endif
     .endm
 
@@ -116,7 +130,7 @@ function weft_cortex_m_switch
     pushed lr, r11, r10, r9, r8, r7, r6, r5, r4
     str sp, [r0, #-4]
     exchange_errno
-    check_stack sp, r3
+    check_stack sp
     str r1, [r2]
 #if WEFT_GUARD == WEFT_GUARD_MPU
     ldrd r0, r2, [r1, #GUARD]
@@ -176,7 +190,7 @@ function weft_cortex_m_switch
     subs r3, r0, #4
     str r4, [r3]
     exchange_errno
-    check_stack r4, r3
+    check_stack r4
     str r1, [r2]
     subs r3, r1, #4
     ldr r4, [r3]
@@ -226,7 +240,7 @@ function weft_pendsv_handler
     ldr r3, [r12]
 #endif
     stmdb r0, {r2-r11, lr}
-    check_stack r2, r4
+    check_stack r2
     ldr r0, [r1, #4]
     str r0, [r1]
 #if __ARM_ARCH >= 8
@@ -312,7 +326,7 @@ function weft_pendsv_handler
     stmia r0!, {r4-r7}
     mov r7, lr
     stmia r0!, {r7}
-    check_stack r1, r4
+    check_stack r1
     ldr r1, [r2, #4]
     str r1, [r2]
     subs r1, #20
@@ -323,6 +337,7 @@ function weft_pendsv_handler
     mov r11, r5
 #if __ARM_ARCH >= 8
     movs r2, #WEFT_EXC_RETURN_PSP
+    mov r7, lr
     ands r6, r2
     bics r7, r2
     orrs r6, r7

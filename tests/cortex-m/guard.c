@@ -119,6 +119,23 @@ TEST(guard_catches_a_frame_that_jumps_it_by_the_next_switch)
     expect_overflow(jump_with_company, NULL);
 }
 
+#if WEFT_GUARD != WEFT_GUARD_PSPLIM
+
+static void *write_below(void *unused)
+{
+    test_spawn(return_at_once, NULL, 0);
+    *(volatile char *)memory.stack = 1;
+    weft_yield();
+    return unused;
+}
+
+TEST(guard_notices_its_lowest_byte)
+{
+    expect_overflow(write_below, NULL);
+}
+
+#endif
+
 static void do_nothing(void)
 {
 }

@@ -22,6 +22,7 @@ bool weft_newlib_may_lock(void)
 
 void weft_newlib_lock(void)
 {
+    weft_newlib_probe_stack(0);
     if (weft_newlib_may_lock()) {
         weft_mutex_lock(&mutex);
     }

@@ -36,6 +36,10 @@ void weft_newlib_unlock_stream(struct weft_stream_lock *lock);
 /* Under weft_newlib_lock. Has newlib set up the standard streams, if it has not. */
 void weft_newlib_start_stdio(void);
 
+/* newlib is built without stack probes, so its large frames can jump a guard. This makes the next
+ * switch panic if the stack has no room for `bytes` more. */
+void weft_newlib_probe_stack(size_t bytes);
+
 /* Panics if the heap is exhausted, since most callers have no way to fail. */
 void *weft_newlib_allocate(size_t size);
 

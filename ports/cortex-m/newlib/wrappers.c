@@ -42,20 +42,24 @@ const char weft_newlib_wrappers = 0;
         return result;                                                                             \
     }
 
+/* The least that scanf takes in any newlib: a set of characters, a number's text and registers. */
+#define SCANF_FRAME 680U
+
 /* Streams. */
 
-#define FORMATTED(name, character)                                                                 \
-    ON_STREAM(int, name, (FILE * f, const character *format, va_list list), (f, format, list), f)  \
+#define FORMATTED(name, character, stream)                                                         \
+    ON_STREAM(int, name, (FILE * f, const character *format, va_list list), (f, format, list),     \
+              stream)                                                                              \
     ON_STREAM(int, _##name##_r,                                                                    \
               (struct _reent * r, FILE * f, const character *format, va_list list),                \
-              (r, f, format, list), f)
+              (r, f, format, list), stream)
 
-FORMATTED(vfprintf, char)
-FORMATTED(vfiprintf, char)
-FORMATTED(vfwprintf, wchar_t)
-FORMATTED(vfscanf, char)
-FORMATTED(vfiscanf, char)
-FORMATTED(vfwscanf, wchar_t)
+FORMATTED(vfprintf, char, f)
+FORMATTED(vfiprintf, char, f)
+FORMATTED(vfwprintf, wchar_t, f)
+FORMATTED(vfscanf, char, (weft_newlib_probe_stack(SCANF_FRAME), f))
+FORMATTED(vfiscanf, char, f)
+FORMATTED(vfwscanf, wchar_t, f)
 
 /* exit and fflush(NULL) visit every stream, and must not wait for a fiber that waits for input. */
 static FILE *unless_reading(FILE *stream)
@@ -192,6 +196,23 @@ CONVERTED(ecvtbuf)
 CONVERTED(fcvtbuf)
 LOCKED(char *, l64a, (long value), KEPT(l64a, (value)))
 LOCKED(char *, strsignal, (int number), KEPT(strsignal, (number)))
+
+/* What the printf family calls from inside its large frames: in either newlib, in the full one, and
+ * in newlib-nano. scanf may call nothing, so its frame is probed beforehand. */
+
+#define PROBED(type, name, parameters, arguments, bytes)                                           \
+    WRAPPER(type, name, parameters)                                                                \
+    {                                                                                              \
+        weft_newlib_probe_stack(bytes);                                                            \
+        return __real_##name arguments;                                                            \
+    }
+
+/* clang-format off */
+PROBED(int, _svfprintf_r, (struct _reent *r, FILE *f, const char *format, va_list list), (r, f, format, list), 0)
+PROBED(struct lconv *, _localeconv_r, (struct _reent *r), (r), 0)
+PROBED(int, _printf_i, (struct _reent *r, void *data, FILE *f, void (*put)(void), va_list *list), (r, data, f, put, list), 0)
+PROBED(int, __ssvfscanf_r, (struct _reent *r, FILE *f, const char *format, va_list list), (r, f, format, list), SCANF_FRAME)
+/* clang-format on */
 
 /* A multibyte character that has been read in part. */
 
