@@ -34,6 +34,7 @@ expect 'a ceiling in the application alone' with_basepri link_and_run -DWEFT_BAS
 expect 'another guard size' with_guard_size_512 link_and_run -DWEFT_GUARD_SIZE=512 $app $LIBRARY
 expect 'an application that names another switch' '' link_and_run -DWEFT_SWITCH_BY_CALL=1 $app $LIBRARY
 expect 'insight in the application alone' with_insight link_and_run -DWEFT_INSIGHT=1 $app $LIBRARY
+expect 'parts of the C library replaced' '' link_and_run -fno-builtin "$here/own_libc.c" $BOARD_OBJECTS $LIBRARY
 expect 'a core that is no Cortex-M' 'is for Cortex-M' link_and_run -mcpu=cortex-r5 $app $LIBRARY
 
 cp "$LIBRARY" "$DIR/only-c.a" && $GCC-ar d "$DIR/only-c.a" switch.S.o
