@@ -6,7 +6,7 @@
 #ifndef WEFT_MUTEX_H
 #define WEFT_MUTEX_H
 
-#include <weft/private/inline.h>
+#include <weft/fiber.h>
 
 WEFT_BEGIN_C
 
@@ -32,6 +32,9 @@ void weft_mutex_init_recursive(weft_mutex_t *mutex);
 
 /* Fiber, also with WEFT_NO_WAIT. 0, -ETIMEDOUT, or -code when interrupted. */
 int weft_mutex_lock_until(weft_mutex_t *mutex, weft_deadline_t deadline);
+
+/* Anywhere. The fiber that holds it now, or a stale handle if it is free. */
+weft_fiber_t weft_mutex_owner(weft_mutex_t *mutex);
 
 /* Under the mutex's lock, which they release. */
 void weft_mutex_lock_slow_(weft_mutex_t *mutex, weft_key_t key);
