@@ -34,6 +34,8 @@ WAIT_KINDS = [
     ("select", False),
     ("group", True),
     ("pool", True),
+    ("stream read", True),
+    ("stream write", True),
     # Linux
     ("descriptor", False),
     ("signal", False),

@@ -26,6 +26,8 @@ static const struct {
     [WEFT_WAIT_SELECT] = {"select", false},
     [WEFT_WAIT_GROUP] = {"group", true},
     [WEFT_WAIT_POOL] = {"pool", true},
+    [WEFT_WAIT_READ] = {"stream read", true},
+    [WEFT_WAIT_WRITE] = {"stream write", true},
 };
 
 static weft_wait_info_t describe(const struct weft_waitq *queue, unsigned kind)

@@ -42,6 +42,8 @@ enum weft_wait_kind {
     WEFT_WAIT_SELECT,
     WEFT_WAIT_GROUP,
     WEFT_WAIT_POOL,
+    WEFT_WAIT_READ,
+    WEFT_WAIT_WRITE,
     WEFT_WAIT_PORT /* the first kind that a port may define */
 };
 
