@@ -29,8 +29,9 @@ static void stop_joining(struct weft_fiber *fiber, struct weft_join *join)
     bool seen = (fiber->status & WEFT_STATUS_DONE) != 0;
     fiber->joiner = NULL;
     weft_vcpu_unlock_threads(key);
-    if (WEFT_PORT_MANY_VCPUS && seen) {
-        await_exit(join, weft_port_lock(&join->queue.lock), NULL);
+    /* In a critical section the wait is refused, so this polls. */
+    while (WEFT_PORT_MANY_VCPUS && seen) {
+        seen = await_exit(join, weft_port_lock(&join->queue.lock), NULL) != 0;
     }
 }
 

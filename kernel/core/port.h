@@ -24,7 +24,9 @@
  * weft_key_t weft_port_lock(weft_lock_t *lock), void weft_port_unlock(weft_key_t key)
  *     Excludes other threads and ISRs. With one vCPU all locks are one, and nest.
  * void weft_port_pause(weft_key_t key)
- *     Lets pending ISRs in, and takes the lock again. Other threads do not get it meanwhile. */
+ *     Lets pending ISRs in, and takes the lock again. Other threads do not get it meanwhile.
+ * uint32_t weft_port_critical_enter(void), void weft_port_critical_leave(uint32_t earlier)
+ *     <weft/critical.h>. Without ISRs they also set and clear WEFT_ATTENTION_CRITICAL. */
 
 /* Contexts. */
 

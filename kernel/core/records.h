@@ -23,6 +23,9 @@
 #define WEFT_ATTENTION_POSTED 0x04U /* another thread has left it something */
 #define WEFT_ATTENTION_PROBE 0x08U  /* the hog detector wants to see a switch */
 #define WEFT_ATTENTION_TIMERS 0x10U /* a timer is in one of its lists, or it has been shut down */
+/* Stands for the mask where there is none: the vCPU is in a critical section, and must not switch.
+ */
+#define WEFT_ATTENTION_CRITICAL (WEFT_PORT_HAS_ISRS ? 0U : 0x80U)
 
 /* Each vCPU lists its fibers, for debuggers, the fiber table and the shutdown of a whole vCPU. */
 #ifndef WEFT_REGISTRY
@@ -127,6 +130,12 @@ struct weft_vcpu {
 
 _Static_assert(sizeof(struct weft_vcpu_head) == WEFT_SLOT(WEFT_PRIORITY_MAX) * sizeof(void *),
                "no ring lies under the head");
+
+WEFT_INLINE bool weft_vcpu_is_critical(const struct weft_vcpu *vcpu)
+{
+    return !WEFT_PORT_HAS_ISRS &&
+           WEFT_UNLIKELY((WEFT_LOAD_RELAXED(vcpu->attention) & WEFT_ATTENTION_CRITICAL) != 0);
+}
 
 WEFT_INLINE struct weft_block *weft_block_of(const struct weft_fiber *fiber)
 {

@@ -63,10 +63,11 @@ WEFT_INLINE uint32_t weft_vcpu_attention(const struct weft_vcpu *vcpu)
     return WEFT_LOAD_RELAXED(vcpu->attention);
 }
 
-/* Whether the caller has kept its vCPU through an alarm. */
+/* Whether the caller has kept its vCPU through an alarm, and should yield. */
 WEFT_INLINE bool weft_vcpu_alarm_is_pending(void)
 {
-    return (weft_vcpu_attention(weft_port_vcpu()) & WEFT_ATTENTION_ALARM) != 0;
+    uint32_t reasons = weft_vcpu_attention(weft_port_vcpu());
+    return (reasons & WEFT_ATTENTION_ALARM) != 0 && (reasons & WEFT_ATTENTION_CRITICAL) == 0;
 }
 
 /* Whether its idle context must not sleep. */

@@ -23,12 +23,17 @@ static WEFT_NOINLINE void refuse(void)
 
 void weft_yield(void)
 {
-    if (WEFT_CHECKS && !weft_can_switch()) {
+    /* Without ISRs, a critical section shows in the vCPU's attention. */
+    if (WEFT_CHECKS && !(WEFT_PORT_HAS_ISRS ? weft_can_switch() : weft_in_fiber())) {
         refuse();
         return;
     }
     struct weft_vcpu *vcpu = weft_port_vcpu();
     if (WEFT_UNLIKELY(weft_vcpu_attention(vcpu) != 0)) {
+        if (WEFT_CHECKS && weft_vcpu_is_critical(vcpu)) {
+            refuse();
+            return;
+        }
         weft_vcpu_defer(serve_and_rotate);
         return;
     }

@@ -14,6 +14,7 @@
 
 #include <weft/chan.h>
 #include <weft/cond.h>
+#include <weft/critical.h>
 #include <weft/errors.h>
 #include <weft/events.h>
 #include <weft/fiber.h>

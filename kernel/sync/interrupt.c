@@ -148,7 +148,8 @@ void weft_interrupt_keep(int error)
 {
     struct weft_fiber *self = weft_current();
     weft_key_t key = weft_vcpu_lock(weft_port_vcpu());
-    if ((self->status & WEFT_STATUS_BY_SHUTDOWN) == 0) {
+    bool was_refused = weft_port_was_masked(key) || weft_vcpu_is_critical(weft_port_vcpu());
+    if ((self->status & WEFT_STATUS_BY_SHUTDOWN) == 0 && !was_refused) {
         /* It came before any code that is pending now. */
         self->pending = (self->pending & WEFT_PENDING_SHUTDOWN) | (uint32_t)-error;
     }

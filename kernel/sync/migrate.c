@@ -84,6 +84,9 @@ int weft_migrate_queued(struct weft_fiber *fiber, weft_vcpu_t to)
         (fiber->traits & WEFT_TRAIT_PINNED) != 0) {
         return -WEFT_EBUSY;
     }
+    if (weft_vcpu_is_critical(vcpu) && fiber == vcpu->head.current && to.private_ != vcpu) {
+        return -WEFT_EPERM;
+    }
     if (!reserve(to)) {
         return -WEFT_ESRCH;
     }

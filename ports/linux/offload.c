@@ -89,7 +89,7 @@ static int assign(struct job *job, weft_key_t key)
 
 int weft_offload(weft_entry_t call, void *arg, void **result, weft_deadline_t deadline)
 {
-    if (!weft_in_fiber()) {
+    if (!weft_can_switch()) {
         return -EPERM;
     }
     if (call == NULL) {

@@ -13,9 +13,13 @@ WEFT_INLINE bool weft_port_was_masked(weft_key_t key)
     return false;
 }
 
+/* Weak: nothing is marked unless the program has a critical section. */
+bool weft_linux_in_critical_section(void) __attribute__((weak));
+
+/* Plain threads share one record, so its mark may be another thread's. */
 WEFT_INLINE bool weft_port_is_masked(void)
 {
-    return false;
+    return weft_vcpu_is_critical(weft_port_vcpu()) && weft_linux_in_critical_section();
 }
 
 WEFT_INLINE weft_key_t weft_port_lock_at(weft_lock_t *lock, enum weft_lock_level level)

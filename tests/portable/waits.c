@@ -428,6 +428,21 @@ TEST_KINDS_BELOW(COND, without_waiting_works_anywhere)
 }
 
 #if WEFT_CHECKS
+static int wait_in_critical_section(void *scene)
+{
+    weft_critical_t earlier = weft_critical_enter();
+    int result = wait_once(scene);
+    weft_critical_leave(earlier);
+    return result;
+}
+
+TEST_EVERY_KIND(in_a_critical_section_is_refused)
+{
+    EXPECT(call_in_fiber(wait_in_critical_section, scene), -EPERM);
+    EXPECT(priority_of(weft_self()), 0);
+    finish(scene);
+}
+
 TEST_EVERY_KIND(outside_a_fiber_is_refused)
 {
     weft_fiber_t waiter = park(scene);

@@ -306,6 +306,9 @@ static int check_stopper(const weft_scheduler_t *scheduler)
     if (weft_scheduler_has_caller(scheduler)) {
         return -EDEADLK;
     }
+    if (weft_port_is_masked()) {
+        return -EPERM;
+    }
     bool on_vcpu = weft_vcpu_here() != NULL;
     if (scheduler->use_caller) {
         return !pthread_equal(scheduler->creator, pthread_self()) ? -EPERM : on_vcpu ? -EBUSY : 0;

@@ -118,9 +118,9 @@ WEFT_INLINE int offer(struct weft_worker *worker, struct submission *work, weft_
 static int wait_for_room(struct weft_worker *worker, struct submission *work, weft_key_t key)
 {
     bool no_wait = work->deadline.private_ == 0;
-    if (no_wait || !can_wait_for(worker)) {
+    if (no_wait || weft_port_is_masked() || !can_wait_for(worker)) {
         weft_port_unlock(key);
-        return no_wait ? -ETIMEDOUT : -EAGAIN;
+        return no_wait ? -ETIMEDOUT : weft_port_is_masked() ? -EPERM : -EAGAIN;
     }
     struct weft_gate gate;
     weft_gate_init(&gate, WEFT_WAIT_BACKLOG);
@@ -327,6 +327,9 @@ int weft_scheduler_call(weft_scheduler_t *scheduler, weft_entry_t task, void *ar
     struct weft_worker *worker = choose(scheduler, vcpu);
     if (worker == NULL || task == NULL) {
         return -EINVAL;
+    }
+    if (weft_port_is_masked()) {
+        return -EPERM;
     }
     if (!can_wait_for(worker)) {
         return WEFT_PEEK(scheduler->stopping) && weft_scheduler_self() != scheduler ? -ESHUTDOWN

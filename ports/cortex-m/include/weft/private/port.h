@@ -132,6 +132,20 @@ WEFT_INLINE void weft_cortex_m_others_ran(void)
     }
 }
 
+/* A program may wrap these in functions of its own, whose callers must see the barrier too. */
+WEFT_INLINE uint32_t weft_port_critical_enter(void)
+{
+    weft_key_t key = weft_port_lock(NULL);
+    weft_cortex_m_others_ran();
+    return key;
+}
+
+WEFT_INLINE void weft_port_critical_leave(uint32_t earlier)
+{
+    weft_cortex_m_others_ran();
+    weft_port_unlock(earlier);
+}
+
 WEFT_END_C
 
 #endif

@@ -72,6 +72,9 @@ WEFT_INLINE bool weft_port_in_isr(void)
     return false;
 }
 
+uint32_t weft_port_critical_enter(void);
+void weft_port_critical_leave(uint32_t earlier);
+
 WEFT_END_C
 
 #endif

@@ -55,6 +55,16 @@ WEFT_INLINE bool weft_port_in_isr(void)
     return weft_sim_in_isr_();
 }
 
+WEFT_INLINE uint32_t weft_port_critical_enter(void)
+{
+    return weft_sim_mask(0);
+}
+
+WEFT_INLINE void weft_port_critical_leave(uint32_t earlier)
+{
+    weft_sim_unmask(earlier);
+}
+
 WEFT_END_C
 
 #endif
