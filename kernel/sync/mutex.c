@@ -49,6 +49,10 @@ WEFT_INLINE int acquire(weft_mutex_t *mutex, weft_key_t key, const weft_deadline
         mutex->extra_ |= CONTENDED;
         mutex->queue_.kind = WEFT_WAIT_MUTEX;
         key = boost_owner(mutex, key, self->priority_bit);
+        if (WEFT_PORT_MANY_VCPUS && WEFT_UNLIKELY(self->held != NULL) &&
+            (deadline == NULL || deadline->private_ == UINT64_MAX)) {
+            return weft_mutex_wait_nested(mutex, key, deadline != NULL);
+        }
         return deadline != NULL ? weft_wait_until(&mutex->queue_, key, *deadline, NULL)
                                 : weft_wait_uninterruptibly(&mutex->queue_, key);
     }

@@ -1,6 +1,8 @@
-/* What a condition variable needs of a mutex. */
+/* What a condition variable and a port need of a mutex. */
 #ifndef WEFT_SYNC_MUTEX_H
 #define WEFT_SYNC_MUTEX_H
+
+#include "../core/remote.h"
 
 #include <weft/mutex.h>
 
@@ -9,5 +11,22 @@
 uint32_t weft_mutex_nesting(const weft_mutex_t *mutex);
 void weft_mutex_release(weft_mutex_t *mutex, weft_key_t key);
 void weft_mutex_reacquire(weft_mutex_t *mutex, uint32_t nested);
+
+/* From a port with many vCPUs, where a deadlock need not bring everything to a halt. The wait, with
+ * no deadline, of a fiber that holds other mutexes; it releases the lock. */
+int weft_mutex_wait_nested(weft_mutex_t *mutex, weft_key_t key, bool interruptible);
+
+/* The owner of `mutex` if `waiter`, which exists, is blocked on it; otherwise NULL. */
+WEFT_INLINE const struct weft_fiber *weft_mutex_blocker(weft_mutex_t *mutex,
+                                                        const struct weft_fiber *waiter)
+{
+    weft_key_t key = weft_port_lock(&mutex->queue_.lock);
+    weft_key_t inner;
+    weft_fiber_lock_threads(waiter, &inner);
+    const struct weft_fiber *owner = waiter->wait == &mutex->queue_ ? mutex->owner_ : NULL;
+    weft_vcpu_unlock_threads(inner);
+    weft_port_unlock(key);
+    return owner;
+}
 
 #endif
