@@ -273,19 +273,17 @@ static void *serve_connection(void *fd)
     return NULL;
 }
 
-/* Deals the connections out to the vCPUs in turn. */
 static void *accept_connections(void *listener)
 {
     weft_scheduler_t *scheduler = weft_scheduler_self();
     const weft_options_t options = {.name = "connection", .arg_size = sizeof(weft_fd_t)};
-    for (unsigned turn = 0; !weft_shutdown_requested(); turn++) {
+    while (!weft_shutdown_requested()) {
         weft_fd_t fd;
         if (weft_accept(*(weft_fd_t *)listener, &fd, NULL, NULL, WEFT_FOREVER) != 0) {
             weft_sleep(ACCEPT_PAUSE_US); /* descriptors or memory may come free */
             continue;
         }
-        int vcpu = (int)(turn % weft_scheduler_vcpu_count(scheduler));
-        if (weft_scheduler_submit_with(scheduler, serve_connection, &fd, vcpu, &options,
+        if (weft_scheduler_submit_with(scheduler, serve_connection, &fd, WEFT_ANY_VCPU, &options,
                                        WEFT_FOREVER) != 0) {
             weft_close(fd);
         }

@@ -10,6 +10,7 @@
 #define WEFT_STATUS_JOINABLE 0x01U
 #define WEFT_STATUS_DONE 0x02U
 #define WEFT_STATUS_BY_SHUTDOWN 0x04U /* shutdown, not an interrupt, last failed a wait */
+#define WEFT_STATUS_OFFERED 0x80U     /* another vCPU may take it over while it waits */
 
 #define WEFT_TRAIT_EXTENDED 0x01U  /* an extension with an exit hook lies right below its block */
 #define WEFT_TRAIT_LOCALS 0x02U    /* its local slots are initialised */

@@ -53,6 +53,9 @@ int weft_wait_timed(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *self = vcpu->head.current;
+    if (WEFT_PORT_MANY_VCPUS && WEFT_UNLIKELY((self->traits & WEFT_TRAIT_STEALABLE) != 0)) {
+        return weft_wait_stealably(queue, key, deadline);
+    }
     weft_sleepq_add(vcpu, &self->timeout, deadline);
     return end_timeout(self, weft_wait(queue, key));
 }

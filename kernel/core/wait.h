@@ -62,6 +62,10 @@ void weft_wait_cancel_locked(struct weft_fiber *fiber, int result, enum weft_wak
 /* All of that for a fiber of the caller's vCPU, unless another cause has won. */
 void weft_wait_cancel(struct weft_fiber *fiber, int result);
 
+/* Weak: no fiber is stealable unless a scheduler is linked. weft_wait_timed for one that is. */
+int weft_wait_stealably(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
+    __attribute__((weak));
+
 /* Weak: no interrupt is pending unless the program can send one. Returns the result of the wait
  * that it forbids. */
 int weft_interrupt_deliver(void) __attribute__((weak));

@@ -2,6 +2,7 @@
 #include "migrate.h"
 
 #include "../core/sleep_queue.h"
+#include "../core/wait.h"
 
 #define MOST_EXAMINED 256U
 
@@ -54,12 +55,50 @@ static struct weft_fiber *hand_over_caller(struct weft_fiber *fiber, struct weft
     return NULL;
 }
 
+void weft_migrate_offer(struct weft_fiber *fiber)
+{
+    weft_key_t key = weft_vcpu_lock(weft_port_vcpu());
+    /* A change of priority is worked out by the fiber's vCPU, which it must not leave meanwhile. */
+    bool stays = fiber->wait == NULL || fiber->held != NULL ||
+                 weft_block_of(fiber)->wants_refresh || (fiber->traits & WEFT_TRAIT_PINNED) != 0;
+    unsigned others = fiber->status & ~WEFT_STATUS_OFFERED;
+    fiber->status = (uint8_t)(others | (stays ? 0U : WEFT_STATUS_OFFERED));
+    weft_port_unlock(key);
+}
+
+/* A fiber that waits is in no queue of its vCPU's. Whoever wakes it from here on posts it to the
+ * caller's, which looks only after this. */
+struct weft_vcpu *weft_migrate_expire(struct weft_fiber *fiber)
+{
+    struct weft_vcpu *here = weft_port_vcpu();
+    weft_key_t key;
+    struct weft_vcpu *vcpu = weft_fiber_lock_threads(fiber, &key);
+    if (vcpu != here && fiber->wait != NULL && (fiber->status & WEFT_STATUS_OFFERED) != 0) {
+        vcpu->live--;
+        weft_fiber_leave(vcpu, fiber);
+        weft_runq_set_priority(here, fiber, weft_priority_of_bit(fiber->priority_bit));
+        WEFT_PUBLISH(fiber->vcpu, here);
+        weft_port_unlock(key);
+        vcpu = here;
+        key = weft_vcpu_lock(here);
+        here->live++;
+        weft_fiber_enter(here, fiber);
+    }
+    bool waits = fiber->wait != NULL;
+    if (waits) {
+        weft_wait_cancel_locked(fiber, WEFT_EXPIRED, WEFT_WOKEN_BY_OBJECT);
+    }
+    weft_port_unlock(key);
+    return waits ? vcpu : NULL;
+}
+
 size_t weft_migrate_find_surplus(struct weft_fiber **found, size_t most)
 {
     const struct weft_vcpu *vcpu = weft_port_vcpu();
     size_t ready = 0;
     size_t count = 0;
-    for (int priority = WEFT_PRIORITY_MIN; priority <= WEFT_PRIORITY_MAX; priority++) {
+    for (int priority = WEFT_PRIORITY_IDLE + 1; priority <= WEFT_PRIORITY_IDLE + WEFT_PRIORITIES;
+         priority++) {
         const struct weft_waiter *head = vcpu->rings[WEFT_SLOT(priority)];
         const struct weft_waiter *node = head;
         for (unsigned left = head != NULL ? MOST_EXAMINED : 0; left != 0; left--) {

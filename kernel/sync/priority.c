@@ -89,6 +89,9 @@ int weft_set_priority(weft_fiber_t fiber, int priority)
         return -WEFT_ESRCH;
     }
     target->base_priority = (int8_t)priority;
+    if (WEFT_PORT_MANY_VCPUS) {
+        target->status &= (uint8_t)~WEFT_STATUS_OFFERED; /* the refresh relies on its staying */
+    }
     if ((target->status & WEFT_STATUS_DONE) != 0) {
         target = NULL;
     } else if (vcpu != weft_port_vcpu()) {

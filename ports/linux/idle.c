@@ -263,7 +263,8 @@ int weft_port_idle(struct weft_vcpu *vcpu, uint64_t deadline)
     struct weft_linux_vcpu *self = weft_linux_vcpu_of(vcpu);
     const struct weft_vcpu_hooks *hooks = self->hooks;
     if (hooks != NULL) {
-        hooks->before_idle();
+        uint64_t wanted = hooks->before_idle();
+        deadline = wanted < deadline ? wanted : deadline;
     }
     /* A vCPU that ticks itself first goes round once more, to be rid of its own alarm. */
     self->going_idle = self->ticks_itself && !self->going_idle && weft_runq_is_empty(vcpu);

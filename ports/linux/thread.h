@@ -15,7 +15,7 @@
 
 /* How a scheduler hears from its vCPU. None may block. The idle context calls the first two. */
 struct weft_vcpu_hooks {
-    void (*before_idle)(void);
+    uint64_t (*before_idle)(void); /* returns when the vCPU must be awake again */
     void (*after_idle)(void);
     void (*on_tick)(void);
 };
@@ -27,6 +27,15 @@ struct weft_event_sink {
     struct epoll_event *events;
     int capacity;
     void (*release)(struct weft_event_sink *sink); /* once the epoll is closed */
+};
+
+/* The timeouts of a vCPU's stealable fibers. It is not the scheduler's, which such a fiber may
+ * leave and outlive. */
+struct weft_shared_sleepers {
+    weft_lock_t lock;
+    struct weft_timeout *root;
+    uint64_t look_at; /* also read relaxed; no later than any deadline, and 0 only with none */
+    uint32_t arrivals;
 };
 
 struct weft_linux_vcpu {
@@ -57,6 +66,7 @@ struct weft_linux_vcpu {
     char *signal_stack;
     struct weft_linux_vcpu *next; /* every record; fixed once published */
     struct weft_linux_vcpu *next_free;
+    struct weft_shared_sleepers sleepers;
     struct weft_stack_cache stacks[WEFT_STACK_CLASSES];
 };
 _Static_assert(offsetof(struct weft_linux_vcpu, core) == sizeof(struct weft_thread),

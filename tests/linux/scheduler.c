@@ -1,4 +1,5 @@
 /* The life of a scheduler. */
+#include "../../ports/linux/scheduler/cores.h"
 #include "server_support.h"
 
 #include <pthread.h>
@@ -18,7 +19,9 @@ TEST_PLAIN(scheduler_defaults_and_bad_arguments)
     CHECK_EQ(weft_scheduler_create(&scheduler, &(weft_scheduler_options_t){.stack_size = 1}),
              -EINVAL);
     CHECK_OK(weft_scheduler_create(&scheduler, NULL));
-    CHECK_EQ(weft_scheduler_vcpu_count(scheduler), CPU_COUNT(&cores));
+    unsigned quota = weft_cores_in_quota("/proc/self/cgroup", "/proc/self/mountinfo");
+    unsigned count = (unsigned)CPU_COUNT(&cores);
+    CHECK_EQ(weft_scheduler_vcpu_count(scheduler), count < quota ? count : quota);
     CHECK_EQ(weft_scheduler_submit(NULL, count_up, &done, 0), -EINVAL);
     CHECK_EQ(weft_scheduler_submit(scheduler, NULL, NULL, 0), -EINVAL);
     CHECK_EQ(weft_scheduler_submit(scheduler, count_up, &done, -2), -EINVAL);

@@ -112,7 +112,7 @@ static void take_step(uint32_t *seed)
     weft_fiber_t other = racers[test_random(seed, RACERS)].fiber;
     switch (test_random(seed, 5)) {
     case 0:
-        CHECK_OK(weft_scheduler_adopt(scheduler, weft_self(), 0)); /* to keep the others hungry */
+        CHECK_OK(weft_scheduler_adopt(scheduler, weft_self(), 0)); /* to keep the others idle */
         break;
     case 1: {
         int error = weft_scheduler_adopt(scheduler, other, 0);

@@ -206,7 +206,7 @@ static void *submit_patiently(void *unused)
     return AS_POINTER(submit_with(count_up, &done, (weft_options_t){0}));
 }
 
-static void *submit_steadfastly(void *unused)
+static void *submit_uninterruptibly(void *unused)
 {
     (void)unused;
     return AS_POINTER(weft_scheduler_submit(scheduler, count_up, &done, WEFT_ANY_VCPU));
@@ -225,7 +225,7 @@ static void *submit_briefly(void *unused)
 
 static uint64_t submit_in_callback(void *result)
 {
-    *(intptr_t *)result = AS_NUMBER(submit_steadfastly(NULL));
+    *(intptr_t *)result = AS_NUMBER(submit_uninterruptibly(NULL));
     return 0;
 }
 
@@ -244,9 +244,9 @@ TEST(submit_waits_while_the_backlog_is_full)
 
     weft_fiber_t fibers[6];
     for (int i = 0; i < 6; i++) {
-        fibers[i] = start_fiber(i % 2 == 0 ? submit_steadfastly : submit_patiently, NULL);
+        fibers[i] = start_fiber(i % 2 == 0 ? submit_uninterruptibly : submit_patiently, NULL);
     }
-    CHECK_OK(pthread_create(&thread, NULL, submit_steadfastly, NULL));
+    CHECK_OK(pthread_create(&thread, NULL, submit_uninterruptibly, NULL));
     CHECK_OK(weft_interrupt(fibers[4], EINTR));
     CHECK_OK(weft_interrupt(fibers[5], EINTR));
     CHECK_EQ(test_join(fibers[5]), -EINTR);
@@ -309,7 +309,7 @@ TEST(submit_that_is_admitted_after_its_interrupt_keeps_that)
 
 static void *expect_refusal(void *unused)
 {
-    CHECK_EQ(AS_NUMBER(submit_steadfastly(NULL)), -ESHUTDOWN);
+    CHECK_EQ(AS_NUMBER(submit_uninterruptibly(NULL)), -ESHUTDOWN);
     ADD(released, 1);
     return unused;
 }
@@ -329,7 +329,7 @@ TEST_PLAIN(submit_to_any_vcpu_fills_every_backlog)
     scheduler =
         new_scheduler((weft_scheduler_options_t){.vcpus = 3, .use_caller = true, .backlog = 4});
     int accepted = 0;
-    while (submit_steadfastly(NULL) == NULL) {
+    while (submit_uninterruptibly(NULL) == NULL) {
         accepted++;
     }
     CHECK_EQ(accepted, 12);

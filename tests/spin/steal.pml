@@ -1,21 +1,21 @@
-/* Stealing of tasks that have not started, over store buffers: ports/linux/steal.c and submit.c.
+/* Stealing of tasks that have not started, over store buffers: scheduler/steal.c and submit.c.
  *
- * Two loose tasks go to a worker whose dispatcher takes at most one, since that may keep the vCPU
+ * Two unpinned tasks go to a worker whose dispatcher takes at most one, since that may keep the vCPU
  * for ever. The other worker keeps going idle. Each task must start exactly once. idle.pml shows
  * that a rouse is not lost. */
 
 #define CORES 3
 #define WORDS 3
 #define PUSHED 0
-#define HUNGRY 1
-#define HUNGRY_COUNT 2
+#define SEEKING 1
+#define SEEKERS 2
 
 #include "model.inc"
 #include "store_buffer.inc"
 
 #define TASKS 2
 
-bool outlet, roused;
+bool pop_lock, roused;
 byte popped;
 byte starts[TASKS];
 
@@ -24,43 +24,43 @@ inline add(word, amount)
     d_step { DRAINED(me) -> memory[word] = memory[word] + amount }
 }
 
-inline stop_hunger()
+inline stop_seeking()
 {
     if
-    :: LOAD(HUNGRY) -> exchange(HUNGRY, false, was_hungry)
-    :: else -> was_hungry = false
+    :: LOAD(SEEKING) -> exchange(SEEKING, false, was_seeking)
+    :: else -> was_seeking = false
     fi;
     if
-    :: was_hungry -> add(HUNGRY_COUNT, -1)
+    :: was_seeking -> add(SEEKERS, -1)
     :: else
     fi
 }
 
-/* take_task and rob */
+/* take_task and move_tasks */
 inline pop()
 {
     if
-    :: WITHOUT(1, the_outlet_lock)
-    :: else -> acquire(outlet)
+    :: WITHOUT(1, the_pop_lock)
+    :: else -> acquire(pop_lock)
     fi;
     index = popped;
     if
     :: index < LOAD(PUSHED) -> popped = index + 1; starts[index]++; assert(starts[index] == 1)
     :: else
     fi;
-    release(outlet)
+    release(pop_lock)
 }
 
 /* offer and weft_steal_find_thief */
 proctype submitter(byte me)
 {
     byte task;
-    bool was_hungry;
+    bool was_seeking;
     for (task : 1 .. TASKS) {
         store(PUSHED, task);
         WITHOUT(2, the_submitters_fence) || DRAINED(me);
         if
-        :: LOAD(HUNGRY_COUNT) != 0 -> stop_hunger(); roused = roused || was_hungry
+        :: LOAD(SEEKERS) != 0 -> stop_seeking(); roused = roused || was_seeking
         :: else
         fi
     }
@@ -87,22 +87,22 @@ inline steal()
 proctype thief(byte me)
 {
     byte index;
-    bool was_hungry, stolen;
+    bool was_seeking, stolen;
     do
     :: popped == TASKS -> break
     :: else ->
-       add(HUNGRY_COUNT, 1); /* weft_steal_before_idle */
-       store(HUNGRY, true);
+       add(SEEKERS, 1); /* weft_steal_before_idle */
+       store(SEEKING, true);
        WITHOUT(3, the_thiefs_fence) || DRAINED(me);
        if
-       :: WITHOUT(4, looking_after_going_hungry) -> stolen = false
+       :: WITHOUT(4, looking_after_beginning_to_seek) -> stolen = false
        :: else -> steal()
        fi;
        stolen || roused || popped == TASKS;
        roused = false;
-       stop_hunger(); /* weft_steal_after_idle */
+       stop_seeking(); /* weft_steal_after_idle */
        if
-       :: !was_hungry -> steal()
+       :: !was_seeking -> steal()
        :: else
        fi
     od

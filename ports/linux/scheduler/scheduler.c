@@ -1,35 +1,24 @@
 /* The life of a scheduler: create, start, stop and destroy.
  *
- * Nothing is counted centrally while it runs. Once it is stopping, a worker with only its staff
- * left rests, and needs the mutex to stop resting. So with the mutex held and every worker at rest,
- * nothing moves, and the counts can be added up. */
+ * Nothing is counted centrally while it runs. Once it is stopping, an idle worker with only its own
+ * fibers left is quiescent, and needs the mutex to go on. So with the mutex held and every worker
+ * quiescent, nothing moves, and the counts can be added up. */
 #include "worker.h"
 
 #include "../../../kernel/core/sleep_queue.h"
+#include "cores.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <weft/panic.h>
 
 #define THREAD_NAME_BYTES 16
 
-static unsigned count_cores(void)
-{
-    cpu_set_t sets[8]; /* as many cores as Linux supports */
-    if (WEFT_SYS(sched_getaffinity(0, sizeof sets, sets)) != 0) {
-        return 1;
-    }
-    unsigned count = (unsigned)CPU_COUNT_S(sizeof sets, sets);
-    return count < WEFT_MAX_VCPUS ? count : WEFT_MAX_VCPUS;
-}
-
 static void init_worker(weft_scheduler_t *scheduler, unsigned index)
 {
     struct weft_worker *worker = &scheduler->workers[index];
     worker->scheduler = scheduler;
     worker->index = index;
-    worker->make_room_at = SIZE_MAX;
     for (unsigned who = 0; who <= WEFT_KEEPER; who++) {
         weft_waitq_init(&worker->parked[who], WEFT_WAIT_TASKS);
     }
@@ -44,7 +33,8 @@ int weft_scheduler_create(weft_scheduler_t **out, const weft_scheduler_options_t
         weft_task_check_options(&task_options, NULL) != 0) {
         return -EINVAL;
     }
-    unsigned count = options->vcpus != 0 ? options->vcpus : count_cores();
+    unsigned count = options->vcpus != 0 ? options->vcpus : weft_cores_available();
+    count = count < WEFT_MAX_VCPUS ? count : WEFT_MAX_VCPUS;
     const char *name = options->name != NULL ? options->name : "weft";
     size_t name_size = strlen(name) + 1;
     weft_scheduler_t *scheduler =
@@ -61,6 +51,7 @@ int weft_scheduler_create(weft_scheduler_t **out, const weft_scheduler_options_t
     scheduler->backlog = backlog < SIZE_MAX / 4 ? backlog : SIZE_MAX / 4;
     scheduler->task_options = task_options;
     scheduler->running = count;
+    scheduler->cancel_at = UINT64_MAX;
     pthread_mutex_init(&scheduler->mutex, NULL);
     sem_init(&scheduler->reported, 0, 0);
     sem_init(&scheduler->decided, 0, 0);
@@ -73,7 +64,7 @@ int weft_scheduler_create(weft_scheduler_t **out, const weft_scheduler_options_t
 
 static void set_vcpu(struct weft_worker *worker, weft_vcpu_t vcpu)
 {
-    weft_key_t key = weft_port_lock(&worker->intake);
+    weft_key_t key = weft_port_lock(&worker->push_lock);
     worker->vcpu = vcpu;
     weft_port_unlock(key);
 }
@@ -94,6 +85,8 @@ static void *keep(void *arg)
     struct weft_worker *worker = arg;
     weft_scheduler_t *scheduler = worker->scheduler;
     set_vcpu(worker, weft_vcpu_of(weft_self()));
+    pthread_getcpuclockid(pthread_self(), &worker->cpu_clock);
+    WEFT_PUBLISH(worker->sleepers, &weft_linux_self()->sleepers);
     if (has_thread(worker)) {
         sem_post(&scheduler->reported);
         take(&scheduler->decided);
@@ -102,7 +95,7 @@ static void *keep(void *arg)
         set_vcpu(worker, (weft_vcpu_t){NULL, 0});
         return NULL;
     }
-    /* The intake lock has ordered things: a canceller has seen the vCPU, or this sees its flag. */
+    /* The push lock has ordered things: a canceller has seen the vCPU, or this sees its flag. */
     if (WEFT_PEEK(scheduler->cancelled)) {
         weft_vcpu_shut_down(worker->vcpu);
     }
@@ -113,15 +106,15 @@ static void *keep(void *arg)
 static int run_worker(struct weft_worker *worker)
 {
     weft_scheduler_t *scheduler = worker->scheduler;
-    weft_options_t options = {.name = "keeper", .priority = WEFT_PRIORITY_MAX};
+    weft_options_t options = {.name = "keeper", .priority = weft_priority_at(WEFT_PRIORITIES - 1)};
     int error = weft_run(keep, worker, &options);
     if (error != 0 || !WEFT_PEEK(scheduler->started)) {
         return error;
     }
-    pthread_mutex_lock(&scheduler->mutex);
+    weft_key_t key = weft_port_lock(&scheduler->line_lock);
     size_t woken = --scheduler->running == 0 ? SIZE_MAX : 0;
     struct weft_gate *stoppers = weft_gate_line_take(&scheduler->stoppers, woken);
-    pthread_mutex_unlock(&scheduler->mutex);
+    weft_port_unlock(key);
     weft_gate_open_all(stoppers);
     return 0;
 }
@@ -202,33 +195,30 @@ int weft_scheduler_start(weft_scheduler_t *scheduler)
     return error;
 }
 
-static bool has_only_staff(const struct weft_worker *worker)
+static bool has_only_own_fibers(const struct weft_worker *worker)
 {
-    return weft_vcpu_fiber_count(worker->vcpu.private_) == worker->staff;
+    return weft_vcpu_fiber_count(worker->vcpu.private_) == worker->own_fibers;
 }
 
-/* Whoever waits on the worker then looks again. */
 static void set_phase(struct weft_worker *worker, enum weft_worker_phase phase)
 {
-    weft_key_t key = weft_port_lock(&worker->intake);
+    weft_key_t key = weft_port_lock(&worker->push_lock);
     worker->phase = (uint8_t)phase;
-    struct weft_gate *submitters = weft_gate_line_take(&worker->wanting_room, SIZE_MAX);
     weft_port_unlock(key);
     for (unsigned who = 0; who <= WEFT_KEEPER && phase == WEFT_ENDED; who++) {
-        weft_waitq_wake_all(&worker->parked[who], weft_port_lock(&worker->intake), 0);
+        weft_waitq_wake_all(&worker->parked[who], weft_port_lock(&worker->push_lock), 0);
     }
-    weft_gate_open_all(submitters);
 }
 
-/* Under the mutex. A worker at rest may have been given a task or a fiber, and not yet know. */
+/* Under the mutex. A quiescent worker may have been given a task or a fiber, and not yet know. */
 static void end_if_done(weft_scheduler_t *scheduler)
 {
-    if (scheduler->resting != scheduler->count) {
+    if (scheduler->quiescent != scheduler->count) {
         return;
     }
-    ptrdiff_t unfinished = -scheduler->ended_abroad;
+    ptrdiff_t unfinished = -scheduler->ended_elsewhere;
     for (unsigned i = 0; i < scheduler->count; i++) {
-        if (!has_only_staff(&scheduler->workers[i])) {
+        if (!has_only_own_fibers(&scheduler->workers[i])) {
             return;
         }
         unfinished += scheduler->workers[i].unfinished;
@@ -240,13 +230,13 @@ static void end_if_done(weft_scheduler_t *scheduler)
     }
 }
 
-void weft_scheduler_rest(struct weft_worker *worker)
+void weft_scheduler_quiesce(struct weft_worker *worker)
 {
     weft_scheduler_t *scheduler = worker->scheduler;
-    if (weft_sleepq_is_empty(weft_port_vcpu()) && has_only_staff(worker)) {
+    if (weft_sleepq_is_empty(weft_port_vcpu()) && has_only_own_fibers(worker)) {
         pthread_mutex_lock(&scheduler->mutex);
-        worker->resting = true;
-        scheduler->resting++;
+        worker->quiescent = true;
+        scheduler->quiescent++;
         end_if_done(scheduler);
         pthread_mutex_unlock(&scheduler->mutex);
     }
@@ -255,15 +245,15 @@ void weft_scheduler_rest(struct weft_worker *worker)
 void weft_scheduler_resume(struct weft_worker *worker)
 {
     pthread_mutex_lock(&worker->scheduler->mutex);
-    worker->resting = false;
-    worker->scheduler->resting--;
+    worker->quiescent = false;
+    worker->scheduler->quiescent--;
     pthread_mutex_unlock(&worker->scheduler->mutex);
 }
 
-void weft_scheduler_end_abroad(weft_scheduler_t *scheduler)
+void weft_scheduler_end_elsewhere(weft_scheduler_t *scheduler)
 {
     pthread_mutex_lock(&scheduler->mutex);
-    scheduler->ended_abroad++;
+    scheduler->ended_elsewhere++;
     end_if_done(scheduler);
     pthread_mutex_unlock(&scheduler->mutex);
 }
@@ -275,22 +265,39 @@ static void begin_to_stop(weft_scheduler_t *scheduler)
         set_phase(&scheduler->workers[i], WEFT_INSIDERS_ONLY);
     }
     WEFT_PUBLISH(scheduler->stopping, true);
+    weft_key_t key = weft_port_lock(&scheduler->line_lock);
+    struct weft_gate *submitters = weft_gate_line_take(&scheduler->wanting_room, SIZE_MAX);
+    weft_port_unlock(key);
+    weft_gate_open_all(submitters);
     for (unsigned i = scheduler->use_caller; i < scheduler->count; i++) {
         weft_linux_rouse(weft_worker_vcpu(&scheduler->workers[i]).private_);
     }
 }
 
-static void wait_for_threads(weft_scheduler_t *scheduler)
+/* With no deadline it cannot be interrupted. Returns as weft_gate_wait_in_line. */
+static int wait_for_workers(weft_scheduler_t *scheduler, const weft_deadline_t *deadline)
+{
+    struct weft_gate gate;
+    weft_gate_init(&gate, WEFT_WAIT_SCHEDULER);
+    weft_key_t key = weft_port_lock(&scheduler->line_lock);
+    bool ended = scheduler->running == 0;
+    if (ended || (deadline != NULL && deadline->private_ == 0)) {
+        weft_port_unlock(key);
+        return ended ? 0 : WEFT_TIME_IS_UP;
+    }
+    weft_gate_line_add(&scheduler->stoppers, &gate);
+    weft_port_unlock(key);
+    if (deadline != NULL) {
+        return weft_gate_wait_in_line(&gate, &scheduler->stoppers, &scheduler->line_lock,
+                                      *deadline);
+    }
+    weft_gate_wait(&gate);
+    return 0;
+}
+
+static void join_once(weft_scheduler_t *scheduler)
 {
     pthread_mutex_lock(&scheduler->mutex);
-    if (scheduler->running != 0) {
-        struct weft_gate gate;
-        weft_gate_init(&gate, WEFT_WAIT_SCHEDULER);
-        weft_gate_line_add(&scheduler->stoppers, &gate);
-        pthread_mutex_unlock(&scheduler->mutex);
-        weft_gate_wait(&gate);
-        pthread_mutex_lock(&scheduler->mutex);
-    }
     if (!scheduler->joined) {
         join_threads(scheduler, scheduler->count);
         WEFT_PUBLISH(scheduler->joined, true);
@@ -316,7 +323,15 @@ static int check_stopper(const weft_scheduler_t *scheduler)
     return on_vcpu && !weft_in_fiber() ? -EPERM : 0;
 }
 
-int weft_scheduler_stop(weft_scheduler_t *scheduler)
+/* The creator's share of a stop. Its vCPU cancels the scheduler at the deadline. */
+static int run_as_vcpu_0(weft_scheduler_t *scheduler, uint64_t deadline)
+{
+    scheduler->cancel_at = deadline;
+    int error = run_worker(&scheduler->workers[0]);
+    return error == 0 && scheduler->cancel_at != deadline ? -ETIMEDOUT : error;
+}
+
+static int stop(weft_scheduler_t *scheduler, const weft_deadline_t *deadline)
 {
     int error = check_stopper(scheduler);
     if (error != 0) {
@@ -330,12 +345,29 @@ int weft_scheduler_stop(weft_scheduler_t *scheduler)
     bool has_share = scheduler->use_caller && !scheduler->joined;
     pthread_mutex_unlock(&scheduler->mutex);
     if (error == 0 && has_share) {
-        error = run_worker(&scheduler->workers[0]);
+        error = run_as_vcpu_0(scheduler, deadline != NULL ? deadline->private_ : UINT64_MAX);
+        deadline = NULL; /* every task has ended */
     }
-    if (error == 0) {
-        wait_for_threads(scheduler);
+    if (error != 0 && error != -ETIMEDOUT) {
+        return error;
     }
-    return error;
+    int result = wait_for_workers(scheduler, deadline);
+    if (result == 0) {
+        join_once(scheduler);
+    } else if (result == WEFT_TIME_IS_UP) {
+        weft_scheduler_cancel(scheduler);
+    }
+    return result == WEFT_TIME_IS_UP ? -ETIMEDOUT : result != 0 ? result : error;
+}
+
+int weft_scheduler_stop(weft_scheduler_t *scheduler)
+{
+    return stop(scheduler, NULL);
+}
+
+int weft_scheduler_drain(weft_scheduler_t *scheduler, weft_deadline_t deadline)
+{
+    return stop(scheduler, &deadline);
 }
 
 int weft_scheduler_cancel(weft_scheduler_t *scheduler)
@@ -392,9 +424,9 @@ void weft_scheduler_destroy(weft_scheduler_t *scheduler)
     }
     for (unsigned i = 0; i < scheduler->count; i++) {
         struct weft_worker *worker = &scheduler->workers[i];
-        for (unsigned rank = 0; rank < WEFT_RANKS; rank++) {
-            free_queue(&worker->heads[WEFT_PINNED][rank], &worker->tails[WEFT_PINNED][rank]);
-            free_queue(&worker->heads[WEFT_LOOSE][rank], &worker->tails[WEFT_LOOSE][rank]);
+        for (unsigned level = 0; level < WEFT_PRIORITIES; level++) {
+            free_queue(&worker->heads[WEFT_PINNED][level], &worker->tails[WEFT_PINNED][level]);
+            free_queue(&worker->heads[WEFT_UNPINNED][level], &worker->tails[WEFT_UNPINNED][level]);
         }
         free(worker->spare);
     }

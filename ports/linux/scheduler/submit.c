@@ -4,11 +4,6 @@
 #include <limits.h>
 #include <string.h>
 
-#define DEFAULT_RANK ((unsigned)-WEFT_PRIORITY_MIN)
-
-/* Submitters are woken for an eighth of the backlog or for this many places, not for each one. */
-#define MOST_SLACK 64U
-
 /* What the built-in pool gives. */
 #define LEAST_STACK ((size_t)128)
 #define SMALLEST_STACK ((size_t)64 * 1024)
@@ -19,54 +14,28 @@ struct submission {
     const weft_task_t *tasks; /* those that are not yet accepted */
     size_t count;
     unsigned kind;
-    unsigned rank;
+    unsigned level;
+    const weft_options_t *options; /* NULL: the scheduler's own */
     weft_deadline_t deadline;
     bool uninterruptible;
     bool awaited;     /* the caller goes on to wait for the task */
     bool interrupted; /* the error is that of a failed wait */
 };
 
-/* Under the intake lock. */
-static size_t room_in(struct weft_worker *worker, size_t wanted)
+/* Under the push lock. Tasks that wait for a stack take room only from those that need the same. */
+WEFT_INLINE size_t room_in(struct weft_worker *worker, uintptr_t source, size_t wanted)
 {
     size_t limit = worker->scheduler->backlog;
-    if (worker->pushed - worker->popped_seen + wanted > limit) {
+    size_t deferred = weft_deferred_count(worker, source);
+    if (worker->pushed - worker->popped_seen + deferred + wanted > limit) {
         worker->popped_seen = WEFT_PEEK(worker->popped);
     }
-    size_t waiting = worker->pushed - worker->popped_seen; /* a theft can take it past the limit */
-    size_t room = waiting < limit ? limit - waiting : 0;
+    size_t used = worker->pushed - worker->popped_seen + deferred; /* a theft can pass the limit */
+    size_t room = used < limit ? limit - used : 0;
     return room < wanted ? room : wanted;
 }
 
-/* Under the intake lock. */
-static void ask_for_room(struct weft_worker *worker)
-{
-    size_t slack = worker->scheduler->backlog / 8;
-    size_t at = worker->popped_seen + 1 + (slack < MOST_SLACK ? slack : MOST_SLACK);
-    __atomic_store_n(&worker->make_room_at, worker->wanting_room.first != NULL ? at : SIZE_MAX,
-                     __ATOMIC_RELAXED);
-}
-
-struct weft_gate *weft_worker_admit(struct weft_worker *worker)
-{
-    if (__atomic_load_n(&worker->make_room_at, __ATOMIC_RELAXED) == SIZE_MAX) {
-        return NULL;
-    }
-    struct weft_gate *admitted =
-        weft_gate_line_take(&worker->wanting_room, room_in(worker, worker->scheduler->backlog));
-    ask_for_room(worker);
-    return admitted;
-}
-
-void weft_worker_make_room(struct weft_worker *worker)
-{
-    weft_key_t key = weft_port_lock(&worker->intake);
-    struct weft_gate *admitted = weft_worker_admit(worker);
-    weft_port_unlock(key);
-    weft_gate_open_all(admitted);
-}
-
-/* Under the intake lock. */
+/* Under the push lock. */
 static bool refuses_caller(const struct weft_worker *worker)
 {
     return WEFT_UNLIKELY(worker->phase != WEFT_OPEN) &&
@@ -84,20 +53,28 @@ static bool can_wait_for(const struct weft_worker *worker)
            !pthread_equal(scheduler->creator, pthread_self());
 }
 
-/* Queues what fits, up to a chunk. With -EAGAIN, for no room at all, it keeps the intake lock. A
- * task may run, and the scheduler be destroyed, as soon as that lock is released. */
-WEFT_INLINE int offer(struct weft_worker *worker, struct submission *work, weft_key_t *key)
+WEFT_INLINE uintptr_t source_of(const struct weft_worker *worker, const struct submission *work)
 {
-    *key = weft_port_lock(&worker->intake);
+    return work->options != NULL ? weft_stack_source(work->options)
+                                 : worker->scheduler->task_options.stack_size;
+}
+
+/* Queues what fits, up to a chunk. -EAGAIN means no room at all. A task may run, and the
+ * scheduler be destroyed, as soon as the push lock is released. */
+WEFT_INLINE int offer(struct weft_worker *worker, struct submission *work)
+{
+    weft_key_t key = weft_port_lock(&worker->push_lock);
     if (refuses_caller(worker)) {
-        weft_port_unlock(*key);
+        weft_port_unlock(key);
         return -ESHUTDOWN;
     }
-    size_t room = room_in(worker, work->count < WEFT_CHUNK_TASKS ? work->count : WEFT_CHUNK_TASKS);
+    size_t room = room_in(worker, source_of(worker, work),
+                          work->count < WEFT_CHUNK_TASKS ? work->count : WEFT_CHUNK_TASKS);
     if (WEFT_UNLIKELY(room == 0)) {
+        weft_port_unlock(key);
         return -EAGAIN;
     }
-    struct weft_task_tail *tail = &worker->tails[work->kind][work->rank];
+    struct weft_task_tail *tail = &worker->tails[work->kind][work->level];
     struct weft_task_chunk *no_spare = NULL;
     size_t count = 0;
     while (count < room && weft_task_push(tail, work->tasks[count], &no_spare)) {
@@ -106,33 +83,23 @@ WEFT_INLINE int offer(struct weft_worker *worker, struct submission *work, weft_
     WEFT_PUBLISH(worker->pushed, worker->pushed + count);
     work->tasks += count;
     work->count -= count;
-    struct weft_vcpu *thief = work->kind == WEFT_LOOSE ? weft_steal_find_thief(worker) : NULL;
-    weft_worker_announce(worker, work->rank, *key);
+    struct weft_vcpu *thief = work->kind == WEFT_UNPINNED ? weft_steal_find_thief(worker) : NULL;
+    weft_worker_announce(worker, work->level, key);
     if (thief != NULL) {
         weft_linux_rouse(thief);
     }
     return count == room ? 0 : -ENOMEM;
 }
 
-/* Releases the intake lock. */
-static int wait_for_room(struct weft_worker *worker, struct submission *work, weft_key_t key)
+static int wait_for_room(struct weft_worker *worker, struct submission *work,
+                         struct weft_room_request *request, bool was_stopping)
 {
     bool no_wait = work->deadline.private_ == 0;
     if (no_wait || weft_port_is_masked() || !can_wait_for(worker)) {
-        weft_port_unlock(key);
         return no_wait ? -ETIMEDOUT : weft_port_is_masked() ? -EPERM : -EAGAIN;
     }
-    struct weft_gate gate;
-    weft_gate_init(&gate, WEFT_WAIT_BACKLOG);
-    weft_gate_line_add(&worker->wanting_room, &gate);
-    ask_for_room(worker);
-    weft_port_unlock(key);
-    if (work->uninterruptible) {
-        weft_gate_wait(&gate);
-        return 0;
-    }
-    int result =
-        weft_gate_wait_in_line(&gate, &worker->wanting_room, &worker->intake, work->deadline);
+    int result = weft_room_await(worker->scheduler, request, was_stopping,
+                                 work->uninterruptible ? NULL : &work->deadline);
     work->interrupted = result < 0;
     return result == WEFT_TIME_IS_UP ? -ETIMEDOUT : result;
 }
@@ -158,44 +125,50 @@ WEFT_INLINE struct weft_worker *choose(weft_scheduler_t *scheduler, int vcpu)
     return here != NULL && here->scheduler == scheduler ? here : next_worker(scheduler);
 }
 
-/* For what a first offer has left. Loose tasks try each other worker before they wait, but one that
- * is awaited keeps off a vCPU 0 that may run only after that wait. */
-static WEFT_NOINLINE int insist(struct weft_worker *worker, struct submission *work)
+/* For what a first offer has left. Unpinned tasks try each other worker before they wait, but one
+ * that is awaited keeps off a vCPU 0 that may run only after that wait. */
+static WEFT_NOINLINE int submit_the_rest(struct weft_worker *chosen, struct submission *work)
 {
-    weft_scheduler_t *scheduler = worker->scheduler;
-    unsigned first = work->awaited && scheduler->use_caller;
-    unsigned others = work->kind == WEFT_LOOSE ? scheduler->count - first : 0;
-    int error = 0;
-    while (error == 0 && work->count != 0) {
-        weft_key_t key;
-        error = offer(worker, work, &key);
-        if (error == -EAGAIN && others != 0) {
-            weft_port_unlock(key);
-            unsigned next = worker->index + 1;
-            worker = &scheduler->workers[next < scheduler->count ? next : first];
-            others--;
-            error = 0;
+    weft_scheduler_t *scheduler = chosen->scheduler;
+    struct weft_room_request request = {
+        .source = source_of(chosen, work), .first = chosen->index, .end = chosen->index + 1};
+    if (work->kind == WEFT_UNPINNED) {
+        request.first =
+            work->awaited && scheduler->use_caller && weft_worker_here() != scheduler->workers;
+        request.end = scheduler->count;
+    }
+    struct weft_worker *worker = chosen;
+    unsigned untried = request.end - request.first;
+    bool was_stopping = WEFT_PEEK(scheduler->stopping);
+    while (work->count != 0) {
+        int error = offer(worker, work);
+        if (error == -EAGAIN && --untried != 0) {
+            worker =
+                worker->index + 1 < request.end ? worker + 1 : &scheduler->workers[request.first];
         } else if (error == -EAGAIN) {
-            error = wait_for_room(worker, work, key);
+            error = wait_for_room(chosen, work, &request, was_stopping);
+            if (error != 0) {
+                return error;
+            }
+            worker = request.found != NULL ? request.found : chosen;
+            untried = request.end - request.first;
+            was_stopping = WEFT_PEEK(scheduler->stopping);
         } else if (error != 0) {
-            weft_worker_make_room(worker); /* this caller may have been woken for it */
+            weft_room_announce(worker); /* this caller may have been woken for it */
+            return error;
         }
     }
-    return error;
+    return 0;
 }
 
 WEFT_INLINE int submit(struct weft_worker *worker, int vcpu, struct submission *work)
 {
     /* One vCPU has no thieves, and one queue keeps all its tasks in order. */
-    work->kind = vcpu == WEFT_ANY_VCPU && worker->scheduler->count > 1 ? WEFT_LOOSE : WEFT_PINNED;
-    weft_key_t key;
-    int error = offer(worker, work, &key);
-    if (error == -EAGAIN) {
-        weft_port_unlock(key);
-    } else if (error != 0 || work->count == 0) {
-        return error;
-    }
-    return insist(worker, work);
+    work->kind =
+        vcpu == WEFT_ANY_VCPU && worker->scheduler->count > 1 ? WEFT_UNPINNED : WEFT_PINNED;
+    int error = offer(worker, work);
+    return error == -EAGAIN || (error == 0 && work->count != 0) ? submit_the_rest(worker, work)
+                                                                : error;
 }
 
 WEFT_INLINE int submit_uninterruptibly(struct weft_worker *worker, int vcpu, weft_task_t task,
@@ -203,7 +176,7 @@ WEFT_INLINE int submit_uninterruptibly(struct weft_worker *worker, int vcpu, wef
 {
     struct submission work = {.tasks = &task,
                               .count = 1,
-                              .rank = DEFAULT_RANK,
+                              .level = weft_level_of(0),
                               .deadline = WEFT_FOREVER,
                               .uninterruptible = true,
                               .awaited = awaited};
@@ -232,7 +205,7 @@ int weft_scheduler_submit_batch(weft_scheduler_t *scheduler, const weft_task_t *
         }
     }
     struct submission work = {
-        .tasks = tasks, .count = count, .rank = DEFAULT_RANK, .deadline = deadline};
+        .tasks = tasks, .count = count, .level = weft_level_of(0), .deadline = deadline};
     int error = count != 0 ? submit(worker, vcpu, &work) : 0;
     if (work.count == count) {
         return error;
@@ -264,13 +237,13 @@ int weft_task_check_options(const weft_options_t *options, const void *arg)
 {
     size_t usable;
     int error = measure_stack(options, &usable);
-    bool valid = options->priority >= WEFT_PRIORITY_MIN && options->priority <= WEFT_PRIORITY_MAX &&
+    bool valid = weft_level_of(options->priority) < WEFT_PRIORITIES &&
                  (options->arg_size == 0 || (arg != NULL && options->arg_size <= usable));
     return error != 0 || valid ? error : -EINVAL;
 }
 
-static int write_order(struct weft_order **out, const weft_scheduler_t *scheduler, weft_task_t task,
-                       weft_options_t options)
+static int make_full_task(struct weft_full_task **out, const weft_scheduler_t *scheduler,
+                          weft_task_t task, weft_options_t options)
 {
     options.joinable = false;
     options.name = options.name != NULL ? options.name : scheduler->task_options.name;
@@ -281,17 +254,17 @@ static int write_order(struct weft_order **out, const weft_scheduler_t *schedule
     if (error != 0) {
         return error;
     }
-    struct weft_order *order = weft_system_resize(NULL, sizeof *order + options.arg_size);
-    if (order == NULL) {
+    struct weft_full_task *full = weft_system_resize(NULL, sizeof *full + options.arg_size);
+    if (full == NULL) {
         return -ENOMEM;
     }
     if (options.arg_size != 0) {
-        task.arg = memcpy(order + 1, task.arg, options.arg_size);
+        task.arg = memcpy(full + 1, task.arg, options.arg_size);
     }
-    order->task = task;
-    order->options = options;
-    order->call = NULL;
-    *out = order;
+    full->task = task;
+    full->options = options;
+    full->call = NULL;
+    *out = full;
     return 0;
 }
 
@@ -304,19 +277,20 @@ int weft_scheduler_submit_with(weft_scheduler_t *scheduler, weft_entry_t task, v
     }
     weft_task_t queued = {task, arg};
     struct submission work = {
-        .tasks = &queued, .count = 1, .rank = DEFAULT_RANK, .deadline = deadline};
-    struct weft_order *order = NULL;
+        .tasks = &queued, .count = 1, .level = weft_level_of(0), .deadline = deadline};
+    struct weft_full_task *full = NULL;
     if (options != NULL) {
-        int error = write_order(&order, scheduler, queued, *options);
+        int error = make_full_task(&full, scheduler, queued, *options);
         if (error != 0) {
             return error;
         }
-        queued = (weft_task_t){NULL, order};
-        work.rank = (unsigned)(options->priority - WEFT_PRIORITY_MIN);
+        queued = (weft_task_t){NULL, full};
+        work.level = weft_level_of(options->priority);
+        work.options = &full->options;
     }
     int error = submit(worker, vcpu, &work);
     if (error != 0) {
-        free(order);
+        free(full);
     }
     return error;
 }
@@ -337,8 +311,9 @@ int weft_scheduler_call(weft_scheduler_t *scheduler, weft_entry_t task, void *ar
     }
     struct weft_call call;
     weft_gate_init(&call.ended, WEFT_WAIT_SCHEDULER);
-    struct weft_order order = {{task, arg}, scheduler->task_options, &call};
-    int error = submit_uninterruptibly(worker, vcpu, (weft_task_t){NULL, &order}, true);
+    struct weft_full_task full = {
+        .task = {task, arg}, .options = scheduler->task_options, .call = &call};
+    int error = submit_uninterruptibly(worker, vcpu, (weft_task_t){NULL, &full}, true);
     if (error == 0) {
         weft_gate_wait(&call.ended);
         if (result != NULL) {
@@ -354,7 +329,7 @@ int weft_scheduler_adopt(weft_scheduler_t *scheduler, weft_fiber_t fiber, int vc
     if (worker == NULL) {
         return -EINVAL;
     }
-    weft_key_t key = weft_port_lock(&worker->intake);
+    weft_key_t key = weft_port_lock(&worker->push_lock);
     bool refused = refuses_caller(worker);
     weft_vcpu_t to = worker->vcpu;
     weft_port_unlock(key);
@@ -366,11 +341,9 @@ int weft_scheduler_adopt(weft_scheduler_t *scheduler, weft_fiber_t fiber, int vc
 
 size_t weft_scheduler_backlog(const weft_scheduler_t *scheduler)
 {
-    size_t sum = 0;
+    size_t sum = WEFT_PEEK(scheduler->deferred.count);
     for (unsigned i = 0; i < scheduler->count; i++) {
-        size_t popped = WEFT_PEEK(scheduler->workers[i].popped);
-        size_t pushed = WEFT_PEEK(scheduler->workers[i].pushed);
-        sum += pushed > popped ? pushed - popped : 0; /* a pop can overtake the count of a push */
+        sum += weft_worker_queued(&scheduler->workers[i]);
     }
     return sum;
 }

@@ -10,7 +10,8 @@
 
 WEFT_BEGIN_C
 
-/* In place of a vCPU's index. Such a task may be stolen until it starts; any other is pinned. */
+/* In place of a vCPU's index. Such a task may move to any vCPU until it starts; any other is
+ * pinned. */
 #define WEFT_ANY_VCPU (-1)
 
 #define WEFT_MAX_VCPUS 1024U
@@ -21,7 +22,7 @@ typedef struct weft_scheduler weft_scheduler_t;
 /* NULL or all zero gives the defaults. */
 typedef struct {
     const char *name;  /* copied; its threads are called name-0, name-1 and so on */
-    unsigned vcpus;    /* 0: one for each core that the caller may run on */
+    unsigned vcpus;    /* 0: the cores that the caller may run on, within its CPU quota */
     bool use_caller;   /* the creating thread is vCPU 0, and does its share inside stop */
     size_t backlog;    /* the most tasks that wait on one vCPU; 0: WEFT_DEFAULT_BACKLOG */
     size_t stack_size; /* for tasks that ask for none; 0: as for any fiber */
@@ -69,8 +70,13 @@ int weft_scheduler_adopt(weft_scheduler_t *scheduler, weft_fiber_t fiber, int vc
  * within the scheduler. With use_caller, -EPERM from another thread and -EBUSY inside weft_run. */
 int weft_scheduler_stop(weft_scheduler_t *scheduler);
 
+/* weft_scheduler_stop until the deadline. Then it does weft_scheduler_cancel and gives -ETIMEDOUT:
+ * at once, or with use_caller when the tasks have ended. An interrupt gives -code and cancels
+ * nothing. */
+int weft_scheduler_drain(weft_scheduler_t *scheduler, weft_deadline_t deadline);
+
 /* Does weft_shutdown to every fiber on the scheduler's vCPUs, and to each that starts or arrives
- * there later. It does not wait, so a task may call it. */
+ * there later, and cancels their timers. It does not wait, so a task may call it. */
 int weft_scheduler_cancel(weft_scheduler_t *scheduler);
 
 /* weft_scheduler_cancel and then weft_scheduler_stop. From the wrong place it does neither. */
