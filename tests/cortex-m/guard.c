@@ -119,7 +119,8 @@ TEST(guard_catches_a_frame_that_jumps_it_by_the_next_switch)
     expect_overflow(jump_with_company, NULL);
 }
 
-#if WEFT_GUARD != WEFT_GUARD_PSPLIM
+/* The MPU of ARMv6-M does not tell which address it has refused. */
+#if WEFT_GUARD == WEFT_GUARD_CANARY || (WEFT_GUARD == WEFT_GUARD_MPU && WEFT_MAINLINE)
 
 static void *write_below(void *unused)
 {
