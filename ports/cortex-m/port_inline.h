@@ -187,6 +187,10 @@ WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory)
 {
 #if WEFT_CHECKS
     memory += -(uintptr_t)memory % WEFT_PORT_STACK_ALIGN;
+    if (WEFT_STACK_SIZE(0) < WEFT_STACK_FITS_ANYWHERE &&
+        memory + WEFT_PORT_GUARD_BYTES + WEFT_PORT_STACK_RESERVE > (char *)weft_block_of(fiber)) {
+        return -WEFT_EINVAL;
+    }
     uint32_t *guard = &weft_block_of(fiber)->port.guard;
 #endif
 #if WEFT_GUARD == WEFT_GUARD_MPU

@@ -22,9 +22,13 @@
 #define WEFT_PORT_STACK_RESERVE 96
 
 /* The guard and the worst loss to its alignment, the control block, and the first frames. */
-#define WEFT_PORT_STACK_MINIMUM                                                                    \
+#define WEFT_STACK_FITS_ANYWHERE                                                                   \
     (WEFT_PORT_GUARD_BYTES + WEFT_PORT_STACK_ALIGN + sizeof(struct weft_block) +                   \
      4U * WEFT_PORT_LOCAL_KEYS + WEFT_PORT_STACK_RESERVE)
+
+/* With a large guard, a small WEFT_STACK is less than that, and fits because it is aligned. */
+#define WEFT_PORT_STACK_MINIMUM                                                                    \
+    (WEFT_STACK_FITS_ANYWHERE < WEFT_STACK_SIZE(0) ? WEFT_STACK_FITS_ANYWHERE : WEFT_STACK_SIZE(0))
 
 /* The switch reaches this at negative offsets from the control block. */
 typedef struct {
