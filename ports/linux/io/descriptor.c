@@ -6,14 +6,16 @@
 #include <netinet/in.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #define PER_PAGE 4096U
 #define PAGES 4096U
 #define PAGE_BYTES (PER_PAGE * sizeof(struct weft_descriptor))
+
+#define PSEUDOTERMINAL_MASTER makedev(5, 2) /* /dev/ptmx */
 
 static struct weft_descriptor *pages[PAGES];
 
@@ -213,8 +215,7 @@ static int open_channel(int number, int flags, const struct stat *status)
     if (!S_ISFIFO(status->st_mode) && !S_ISCHR(status->st_mode)) {
         return number;
     }
-    unsigned index;
-    if (S_ISCHR(status->st_mode) && WEFT_SYS(ioctl(number, TIOCGPTN, &index)) == 0) {
+    if (S_ISCHR(status->st_mode) && status->st_rdev == PSEUDOTERMINAL_MASTER) {
         return WEFT_FD_BLOCKS;
     }
     char path[sizeof "/proc/self/fd/2147483647"];
