@@ -76,6 +76,7 @@ static void run_vcpus(void)
         for (int i = 0; i < 10; i++) {
             CHECK_OK(weft_scheduler_submit(scheduler, doze, NULL, 1));
         }
+        CHECK_OK(weft_scheduler_drain(scheduler, weft_after(30000000)));
         weft_scheduler_destroy(scheduler);
     }
 }
