@@ -57,6 +57,7 @@ void weft_exit(void *result)
         weft_panic("exit while holding a mutex");
     }
     struct weft_vcpu *vcpu = weft_port_vcpu();
+    weft_preempt_set_holds(1);
     self->exit_value = result;
     weft_observe_exit(vcpu);
     weft_port_context_exit(self);

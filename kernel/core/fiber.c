@@ -23,10 +23,14 @@ weft_state_t weft_fiber_state_locked(const struct weft_vcpu *vcpu, const struct 
     if ((fiber->status & WEFT_STATUS_DONE) != 0) {
         return WEFT_DONE;
     }
+    bool is_current = WEFT_PEEK(vcpu->head.current) == fiber;
+    if ((fiber->status & WEFT_STATUS_SUSPENDED) != 0 && !is_current) {
+        return WEFT_SUSPENDED;
+    }
     if (fiber->wait != NULL) {
         return WEFT_WAITING;
     }
-    return WEFT_PEEK(vcpu->head.current) == fiber ? WEFT_RUNNING : WEFT_READY;
+    return is_current ? WEFT_RUNNING : WEFT_READY;
 }
 
 int weft_fiber_state(weft_fiber_t fiber)

@@ -33,7 +33,13 @@ WEFT_INLINE struct weft_fiber *weft_fiber_place(char *top)
  * cannot block. A creator that wants one ends its extension with it. */
 typedef void (*weft_exit_hook_t)(struct weft_fiber *fiber);
 
-/* weft_spawn in two steps. In between, the caller fills in an extension of `size` bytes. */
+WEFT_INLINE bool weft_can_spawn(void)
+{
+    return weft_vcpu_here() != NULL;
+}
+
+/* weft_spawn in two steps, under one hold, for a caller that has checked its context and the
+ * priority. In between, it fills in an extension of `size` bytes. */
 int weft_fiber_create(struct weft_fiber **out, weft_entry_t entry, void *arg,
                       const weft_options_t *options, size_t size);
 void weft_fiber_start(struct weft_fiber *fiber, weft_exit_hook_t hook, weft_fiber_t *out);
@@ -150,8 +156,14 @@ WEFT_INLINE struct weft_vcpu *weft_handle_lock(weft_fiber_t handle, weft_key_t *
 WEFT_INLINE bool weft_fiber_is_queued(const struct weft_fiber *fiber)
 {
     return fiber->wait == NULL && !weft_fiber_in_transit(fiber) &&
-           (fiber->status & WEFT_STATUS_DONE) == 0;
+           (fiber->status & WEFT_STATUS_DONE) == 0 &&
+           !weft_fiber_is_parked(weft_fiber_vcpu(fiber), fiber);
 }
+
+/* Weak: no fiber is suspended unless the program can do that. Both need the vCPU's lock. The first,
+ * on that vCPU, moves the fiber to the ring that its status asks for. */
+void weft_suspend_settle(struct weft_vcpu *vcpu, struct weft_fiber *fiber) __attribute__((weak));
+void weft_resume_locked(struct weft_vcpu *vcpu, struct weft_fiber *fiber) __attribute__((weak));
 
 /* Under its vCPU's lock. */
 weft_state_t weft_fiber_state_locked(const struct weft_vcpu *vcpu, const struct weft_fiber *fiber);

@@ -9,7 +9,7 @@
  *   WEFT_PORT_IN_FIBER()    optional: the CPU's own, quicker answer to weft_in_fiber
  *   WEFT_PORT_INLINE_HEADER the file that defines the rest of what is WEFT_INLINE here
  *   WEFT_PORT_TYPES_HEADER  the file that defines weft_port_fiber_t, which lies right below each
- *                           control block, and WEFT_PORT_STACK_MINIMUM, _STACK_RESERVE,
+ *                           control block, and WEFT_PORT_PREEMPTS, _STACK_MINIMUM, _STACK_RESERVE,
  *                           _FRAME_ALIGN, _BLOCK_ALIGN and _BLOCK_SKEW */
 #ifndef WEFT_CORE_PORT_H
 #define WEFT_CORE_PORT_H
@@ -24,7 +24,9 @@
  * weft_key_t weft_port_lock(weft_lock_t *lock), void weft_port_unlock(weft_key_t key)
  *     Excludes other threads and ISRs. With one vCPU all locks are one, and nest.
  * void weft_port_pause(weft_key_t key)
- *     Lets pending ISRs in, and takes the lock again. Other threads do not get it meanwhile.
+ *     With ISRs: lets pending ones in, and takes the lock again.
+ * void weft_port_take_request(void)
+ *     After an unlock: a switch that was requested, and that nothing holds off, comes no later.
  * uint32_t weft_port_critical_enter(void), void weft_port_critical_leave(uint32_t earlier)
  *     <weft/critical.h>. Without ISRs they also set and clear WEFT_ATTENTION_CRITICAL. */
 
@@ -38,6 +40,15 @@ WEFT_INLINE void weft_port_unmask(weft_key_t key);
 /* Prepares `fiber` to run weft_exit(entry(arg)) on the stack below `top`. */
 WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
                                         void *arg);
+#if WEFT_PORT_PREEMPTS
+/* weft_port_lock for such a caller. */
+WEFT_INLINE weft_key_t weft_port_mask(void);
+/* Anywhere. Once no ISR runs and nothing is masked, the port acts on the vCPU's head: it switches
+ * to `next`; or first calls the `decide` of preempt.h; or, if that is not there, does nothing. */
+WEFT_INLINE void weft_port_request_switch(void);
+/* The same for a caller that is giving up the CPU. Returns when it has it again. */
+WEFT_INLINE void weft_port_dispatch(void);
+#else
 /* Makes `to` current and resumes it. Returns the result field of `from` once that is resumed.
  * They may be the same, and `to` may be the idle context. */
 WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
@@ -45,6 +56,7 @@ WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
 /* The same from the idle context, which runs on the stack of weft_run's caller. */
 WEFT_INLINE void weft_port_leave_idle(struct weft_fiber *idle, struct weft_fiber *to,
                                       struct weft_vcpu *vcpu);
+#endif
 /* The running fiber's next switch is its last. */
 WEFT_INLINE void weft_port_context_exit(struct weft_fiber *fiber);
 /* Never 0, and unique in the process. */
@@ -68,7 +80,7 @@ WEFT_INLINE int weft_port_stack_unshelve(struct weft_fiber *fiber);
 int weft_port_vcpu_open(struct weft_fiber *idle);
 void weft_port_vcpu_close(struct weft_vcpu *vcpu);
 /* Sleeps until weft_vcpu_has_work; may return sooner. `deadline` is the first in the sleep queue,
- * or UINT64_MAX. An error ends weft_run. */
+ * or UINT64_MAX. No fiber preempts it before weft_vcpu_allow_preemption. An error ends weft_run. */
 int weft_port_idle(struct weft_vcpu *vcpu, uint64_t deadline);
 
 /* Time, in microseconds. */

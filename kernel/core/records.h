@@ -10,7 +10,8 @@
 #define WEFT_STATUS_JOINABLE 0x01U
 #define WEFT_STATUS_DONE 0x02U
 #define WEFT_STATUS_BY_SHUTDOWN 0x04U /* shutdown, not an interrupt, last failed a wait */
-#define WEFT_STATUS_OFFERED 0x80U     /* another vCPU may take it over while it waits */
+#define WEFT_STATUS_SUSPENDED 0x08U
+#define WEFT_STATUS_OFFERED 0x80U /* another vCPU may take it over while it waits */
 
 #define WEFT_TRAIT_EXTENDED 0x01U  /* an extension with an exit hook lies right below its block */
 #define WEFT_TRAIT_LOCALS 0x02U    /* its local slots are initialised */
@@ -38,12 +39,15 @@
 
 /* A priority's slot in a vCPU's `rings` is the number of zeros above its bit in `ready`. The first
  * slots lie under the vCPU's head, which saves each switch an addition. */
-#define WEFT_PRIORITIES (WEFT_PRIORITY_MAX - WEFT_PRIORITY_MIN + 1)
-#define WEFT_PRIORITY_IDLE (WEFT_PRIORITY_MIN - 1)
-#define WEFT_SLOT(priority) (3 + WEFT_PRIORITY_MAX - (priority))
+#define WEFT_PRIORITIES (WEFT_PRIORITY_HIGHEST - WEFT_PRIORITY_LOWEST + 1)
+#define WEFT_PRIORITY_IDLE (WEFT_PRIORITY_LOWEST - 1)
+#define WEFT_PRIORITY_CALLBACKS (WEFT_PRIORITY_MAX + 1)
+#define WEFT_SLOT_WANTED 4
+#define WEFT_SLOT(priority) (WEFT_SLOT_WANTED + 1 + WEFT_PRIORITY_HIGHEST - (priority))
 #define WEFT_PRIORITY_BIT(priority) (0x80000000U >> WEFT_SLOT(priority))
-/* The slot of this bit is the head's `idle`, so it sends any switch there, with no test. */
-#define WEFT_READY_WANTED 0x20000000U
+/* Its slot holds the idle context, or NULL in a vCPU that preempts. So this bit diverts any switch,
+ * with no test. */
+#define WEFT_READY_WANTED (0x80000000U >> WEFT_SLOT_WANTED)
 
 struct weft_usage {
     uint64_t switches;
@@ -64,6 +68,9 @@ struct weft_block {
 #if WEFT_PORT_MANY_VCPUS
     struct weft_fiber *next_to_refresh; /* lock */
     bool wants_refresh;                 /* lock; another vCPU has changed what its priority is */
+#endif
+#if WEFT_PORT_PREEMPTS
+    uint32_t preempt_depth; /* of weft_preempt_disable */
 #endif
 #if WEFT_INSIGHT
     struct weft_usage usage; /* lock */
@@ -97,7 +104,17 @@ struct weft_vcpu {
         struct weft_vcpu_head head;
         struct weft_waiter *rings[WEFT_SLOT(WEFT_PRIORITY_IDLE) + 1];
     };
-    uint32_t ready;     /* the bit of each ring that is not empty; with one vCPU, WANTED too */
+    uint32_t ready; /* the bit of each ring that is not empty; with one vCPU, WANTED too */
+#if WEFT_PORT_PREEMPTS
+    /* Under the lock, for each fiber that joins the run queue; returns it. NULL with `bands`. */
+    struct weft_fiber *(*on_ready)(struct weft_fiber *fiber);
+    const struct weft_bands *bands; /* see preempt.h; the rest of this group is for bands.c */
+    struct weft_fiber *turn_holder; /* cooperative, and preempted during its present turn */
+    struct weft_fiber *successor;   /* to have the next turn, whatever its priority */
+    struct weft_waiter *gave_up;    /* on a mutex; linked through `lower` */
+    bool postponed;                 /* weft_preempt_disable has prevented a choice */
+    bool callbacks_are_due;
+#endif
     uint32_t attention; /* anyone; WEFT_ATTENTION_... */
 #ifdef WEFT_PORT_VCPU_TYPE
     WEFT_PORT_VCPU_TYPE port; /* for the port's switch */
@@ -113,6 +130,8 @@ struct weft_vcpu {
     weft_deferred_t deferred;
     struct weft_fiber *deferred_for;
     struct weft_sleep_queue sleepers;
+    struct weft_waiter *suspended; /* a ring like the others, which this keeps from being empty: */
+    struct weft_waiter never_resumed;
     size_t live;   /* lock */
     uintptr_t id;  /* lock; 0 once it takes no more fibers */
     uint32_t dice; /* anyone, relaxed */
@@ -129,7 +148,7 @@ struct weft_vcpu {
 #endif
 };
 
-_Static_assert(sizeof(struct weft_vcpu_head) == WEFT_SLOT(WEFT_PRIORITY_MAX) * sizeof(void *),
+_Static_assert(sizeof(struct weft_vcpu_head) == WEFT_SLOT_WANTED * sizeof(void *),
                "no ring lies under the head");
 
 WEFT_INLINE bool weft_vcpu_is_critical(const struct weft_vcpu *vcpu)

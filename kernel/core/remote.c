@@ -4,7 +4,7 @@
 
 #if WEFT_PORT_MANY_VCPUS
 
-/* Weak: only code that changes priorities makes a request. */
+/* Weak: a request comes from code that changes priorities, or that suspends. */
 void weft_priority_refresh(struct weft_fiber *fiber) __attribute__((weak));
 
 /* Published because the fibers' vCPUs may be testing either link against NULL. */
@@ -118,8 +118,13 @@ void weft_remote_serve(struct weft_vcpu *vcpu)
         weft_key_t key = weft_vcpu_lock(vcpu);
         struct weft_fiber *fiber = vcpu->to_refresh;
         weft_remote_withdraw_refresh(vcpu, fiber);
+        if (weft_suspend_settle != NULL) {
+            weft_suspend_settle(vcpu, fiber);
+        }
         weft_port_unlock(key);
-        weft_priority_refresh(fiber);
+        if (weft_priority_refresh != NULL) {
+            weft_priority_refresh(fiber);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 #ifndef WEFT_CORE_RUN_QUEUE_H
 #define WEFT_CORE_RUN_QUEUE_H
 
-#include "lock.h"
+#include "preempt.h"
 
 WEFT_INLINE void weft_ring_init(struct weft_waiter *node)
 {
@@ -39,8 +39,14 @@ WEFT_INLINE int weft_priority_of_bit(uint32_t bit)
     return WEFT_SLOT(0) - __builtin_clz(bit);
 }
 
-/* These two need weft_runq_lock, or any other lock. */
-WEFT_INLINE void weft_runq_add(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+/* Whether its ring is that of the suspended. */
+WEFT_INLINE bool weft_fiber_is_parked(const struct weft_vcpu *vcpu, const struct weft_fiber *fiber)
+{
+    return WEFT_UNLIKELY(fiber->ring == &vcpu->suspended);
+}
+
+/* These three need weft_runq_lock, or any other lock. */
+WEFT_INLINE void weft_runq_append(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
     struct weft_waiter **ring = fiber->ring;
     if (*ring != NULL) {
@@ -50,6 +56,18 @@ WEFT_INLINE void weft_runq_add(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
         weft_ring_init(&fiber->waiter);
         vcpu->ready |= fiber->priority_bit;
     }
+}
+
+/* Appends the fiber, which then preempts if it may, and returns it. */
+WEFT_INLINE struct weft_fiber *weft_runq_add(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+{
+    weft_runq_append(vcpu, fiber);
+#if WEFT_PORT_PREEMPTS
+    if (WEFT_UNLIKELY(vcpu->on_ready != NULL)) {
+        return vcpu->on_ready(fiber);
+    }
+#endif
+    return fiber;
 }
 
 WEFT_INLINE void weft_runq_remove(struct weft_vcpu *vcpu, struct weft_fiber *fiber, bool is_running)
@@ -69,7 +87,7 @@ WEFT_INLINE void weft_runq_remove(struct weft_vcpu *vcpu, struct weft_fiber *fib
     }
 }
 
-/* The rest need no lock, since an ISR only ever appends. */
+/* The rest must keep out other fibers but no ISR, since that only ever appends. */
 
 /* Sends the head of a ring to its back. */
 WEFT_INLINE void weft_runq_rotate(const struct weft_fiber *head)

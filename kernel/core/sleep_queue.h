@@ -1,6 +1,6 @@
 /* The sleep queue. Most timeouts are removed long before they are due, so a new one only joins a
- * list. The idle context sorts that into a heap when it has to know which comes first. Only code on
- * the vCPU touches either, and never an ISR. */
+ * list. The idle context sorts that into a heap when it has to know which comes first. No ISR
+ * touches either, and code on the vCPU keeps other fibers out. */
 #ifndef WEFT_CORE_SLEEP_QUEUE_H
 #define WEFT_CORE_SLEEP_QUEUE_H
 
@@ -44,18 +44,27 @@ WEFT_INLINE void weft_sleepq_add(struct weft_vcpu *vcpu, struct weft_timeout *ti
 void weft_timeouts_merge(struct weft_timeout **link, struct weft_timeout *a,
                          struct weft_timeout *b);
 
-/* For a timeout that is queued, sorted or not. Its vCPU need not be known. */
-WEFT_INLINE void weft_sleepq_remove(struct weft_timeout *timeout)
+/* Under weft_preempt_lock, for a timeout that is queued, sorted or not, on any vCPU. */
+WEFT_INLINE void weft_sleepq_remove_and_unlock(struct weft_timeout *timeout, weft_key_t key)
 {
     struct weft_timeout **link = timeout->link;
     struct weft_timeout *first = timeout->children[0];
     struct weft_timeout *second = timeout->children[1];
+    timeout->link = NULL;
     if (WEFT_LIKELY(second == NULL)) {
         weft_timeout_attach(link, first);
+        weft_preempt_unlock(key);
     } else {
+        weft_preempt_hold();
+        weft_preempt_unlock(key);
         weft_timeouts_merge(link, first, second);
+        weft_preempt_release();
     }
-    timeout->link = NULL;
+}
+
+WEFT_INLINE void weft_sleepq_remove(struct weft_timeout *timeout)
+{
+    weft_sleepq_remove_and_unlock(timeout, weft_preempt_lock());
 }
 
 /* Sorts the queue, and returns its first deadline or UINT64_MAX. */

@@ -61,6 +61,9 @@ WEFT_INLINE void init(struct weft_vcpu *vcpu, struct weft_fiber *fiber,
     fiber->joiner = NULL;
     fiber->timeout.link = NULL;
     fiber->timeout.order = 0;
+#if WEFT_PORT_PREEMPTS
+    weft_block_of(fiber)->preempt_depth = 0;
+#endif
     weft_runq_set_priority(vcpu, fiber, priority);
     weft_remote_init(vcpu, fiber);
     WEFT_PUBLISH(fiber->waiter.fiber, fiber);
@@ -70,13 +73,9 @@ WEFT_INLINE int create(struct weft_fiber **out, weft_entry_t entry, void *arg,
                        const weft_options_t *options, size_t extension)
 {
     static const weft_options_t defaults;
-    struct weft_vcpu *vcpu = weft_vcpu_here();
-    if (WEFT_UNLIKELY(vcpu == NULL)) {
-        return -WEFT_EPERM;
-    }
+    struct weft_vcpu *vcpu = weft_port_vcpu();
     options = options != NULL ? options : &defaults;
-    if (WEFT_UNLIKELY(entry == NULL ||
-                      (unsigned)(options->priority - WEFT_PRIORITY_MIN) >= WEFT_PRIORITIES)) {
+    if (WEFT_UNLIKELY(entry == NULL)) {
         return -WEFT_EINVAL;
     }
     struct weft_fiber *fiber = NULL;
@@ -115,13 +114,18 @@ WEFT_INLINE void start(struct weft_fiber *fiber, weft_fiber_t *out)
     weft_port_unlock(key);
 }
 
-int weft_spawn(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_options_t *options)
+int weft_spawn_(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_options_t *options)
 {
+    if (WEFT_UNLIKELY(!weft_can_spawn())) {
+        return -WEFT_EPERM;
+    }
+    weft_preempt_hold();
     struct weft_fiber *fiber = NULL;
     int error = create(&fiber, entry, arg, options, 0);
     if (WEFT_LIKELY(error == 0)) {
         start(fiber, out);
     }
+    weft_preempt_release();
     return error;
 }
 

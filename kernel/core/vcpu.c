@@ -5,6 +5,7 @@
 void weft_vcpu_defer(weft_deferred_t work)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
+    weft_preempt_hold();
     vcpu->deferred = work;
     vcpu->deferred_for = vcpu->head.current;
     weft_switch(vcpu->head.current, vcpu->head.idle, vcpu);
@@ -57,23 +58,40 @@ static bool try_to_end(struct weft_vcpu *vcpu)
     return ended;
 }
 
+/* Returns false if no fiber was ready. */
+WEFT_INLINE bool run_fibers(struct weft_vcpu *vcpu, struct weft_fiber *idle)
+{
+    struct weft_fiber *next = NULL;
+    if (vcpu->deferred != NULL) {
+        next = vcpu->deferred(vcpu->deferred_for, vcpu);
+        vcpu->deferred = NULL;
+    }
+    if (next == NULL) {
+        if (weft_vcpu_attention(vcpu) != 0) {
+            weft_vcpu_serve(vcpu);
+        }
+        next = weft_runq_first(vcpu);
+    }
+    if (next == idle) {
+        return weft_is_banded(vcpu);
+    }
+#if WEFT_PORT_PREEMPTS
+    weft_switch(idle, next, vcpu);
+#else
+    weft_observe_switch(vcpu, next);
+    weft_port_leave_idle(idle, next, vcpu);
+#endif
+    return true;
+}
+
+/* It holds preemption off, except in a timer callback and asleep. */
 static int idle_loop(struct weft_vcpu *vcpu, struct weft_fiber *idle)
 {
     for (;;) {
-        struct weft_fiber *next = NULL;
-        if (vcpu->deferred != NULL) {
-            next = vcpu->deferred(vcpu->deferred_for, vcpu);
-            vcpu->deferred = NULL;
-        }
-        if (next == NULL) {
-            if (weft_vcpu_attention(vcpu) != 0) {
-                weft_vcpu_serve(vcpu);
-            }
-            next = weft_runq_first(vcpu);
-        }
-        if (next != idle) {
-            weft_observe_switch(vcpu, next);
-            weft_port_leave_idle(idle, next, vcpu);
+        weft_preempt_set_holds(1);
+        if (weft_is_banded(vcpu)) {
+            weft_bands_call(vcpu, run_fibers());
+        } else if (run_fibers(vcpu, idle)) {
             continue;
         }
         uint64_t deadline = weft_sleepq_sort(&vcpu->sleepers);
@@ -87,7 +105,32 @@ static int idle_loop(struct weft_vcpu *vcpu, struct weft_fiber *idle)
     }
 }
 
-int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
+/* To bands.c, the idle context is a fiber below all others. */
+WEFT_INLINE void open_preemption(struct weft_vcpu *vcpu, struct weft_block *idle)
+{
+    vcpu->rings[WEFT_SLOT_WANTED] = &idle->fiber.waiter;
+#if WEFT_PORT_PREEMPTS
+    idle->fiber.priority_bit = WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
+    idle->fiber.base_priority = WEFT_PRIORITY_IDLE;
+    idle->preempt_depth = 0;
+    vcpu->head.next = &idle->fiber;
+    weft_preempt_set_holds(1);
+#endif
+}
+
+WEFT_INLINE void close_preemption(struct weft_vcpu *vcpu)
+{
+#if WEFT_PORT_PREEMPTS
+    vcpu->on_ready = NULL;
+    vcpu->bands = NULL;
+    vcpu->head.next = NULL;
+    vcpu->head.undecided = 0;
+    weft_preempt_set_holds(0);
+#endif
+    (void)vcpu;
+}
+
+int weft_run_(weft_entry_t first, void *arg, const weft_options_t *options)
 {
     if (weft_vcpu_here() != NULL) {
         return -WEFT_EBUSY;
@@ -106,6 +149,7 @@ int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
     vcpu->sleepers.armed = UINT64_MAX;
     weft_key_t key = weft_vcpu_lock(vcpu);
     vcpu->ready |= WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
+    open_preemption(vcpu, &block);
     vcpu->head.idle = idle;
     WEFT_PUBLISH(vcpu->head.current, idle);
     vcpu->id = weft_port_new_id(vcpu);
@@ -115,14 +159,17 @@ int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
         weft_timers_open(vcpu);
     }
 
-    result = weft_spawn(NULL, first, arg, options);
+    result = weft_spawn_(NULL, first, arg, options);
     int ending = idle_loop(vcpu, idle);
 
     if (WEFT_PORT_MANY_VCPUS && weft_timers_close != NULL) {
         weft_timers_close(vcpu);
     }
+    key = weft_preempt_lock();
     WEFT_PUBLISH(vcpu->head.current, NULL);
     vcpu->head.idle = NULL;
+    close_preemption(vcpu);
+    weft_preempt_unlock(key);
     weft_port_vcpu_close(vcpu);
     return result != 0 ? result : ending;
 }

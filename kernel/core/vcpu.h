@@ -32,7 +32,7 @@ WEFT_INLINE size_t weft_vcpu_fiber_count(struct weft_vcpu *vcpu)
     return count;
 }
 
-/* Anywhere. Sends the vCPU's next switch through its idle context. */
+/* Anywhere. Has the vCPU call weft_vcpu_serve at its next switch, or at once if it preempts. */
 WEFT_INLINE void weft_vcpu_notify(struct weft_vcpu *vcpu, uint32_t reason)
 {
 #if WEFT_PORT_HAS_THREADS
@@ -41,6 +41,7 @@ WEFT_INLINE void weft_vcpu_notify(struct weft_vcpu *vcpu, uint32_t reason)
     weft_key_t key = weft_port_lock(NULL);
     vcpu->attention |= reason;
     vcpu->ready |= WEFT_READY_WANTED;
+    weft_bands_call(vcpu, reconsider());
     weft_port_unlock(key);
 #endif
 }
@@ -76,24 +77,89 @@ WEFT_INLINE bool weft_vcpu_has_work(const struct weft_vcpu *vcpu)
     return weft_vcpu_attention(vcpu) != 0 || !weft_runq_is_empty(vcpu);
 }
 
-/* With no lock held. Returns the result field of `from` when it is resumed, perhaps elsewhere. */
-WEFT_INLINE int weft_switch(struct weft_fiber *from, struct weft_fiber *to, struct weft_vcpu *vcpu)
+/* With one vCPU, for an idle context that spins: fibers may preempt it, and end. */
+WEFT_INLINE bool weft_vcpu_has_fibers(const struct weft_vcpu *vcpu)
 {
-    weft_observe_switch(vcpu, to);
-    return weft_port_switch(from, to, vcpu);
+    return WEFT_LOAD_RELAXED(vcpu->live) != 0;
 }
 
-/* Runs the next context in place of `self`. Other threads cannot set WEFT_READY_WANTED. */
+/* Each way to leave the CPU returns the result field of `self` once that is resumed, perhaps on
+ * another vCPU. */
+
+#if WEFT_PORT_PREEMPTS
+
+/* Under the lock, which it releases. With a NULL `to`, bands.c decides. */
+WEFT_INLINE int weft_leave_for(struct weft_fiber *to, struct weft_fiber *self,
+                               struct weft_vcpu *vcpu, weft_key_t key)
+{
+    vcpu->head.next = to;
+    if (WEFT_INSIGHT && to != NULL) {
+        weft_observe_switch(vcpu, to);
+    }
+    weft_port_unmask(key);
+    weft_port_dispatch();
+    return self->result;
+}
+
+/* Under any lock, which it releases. Runs the next context. */
+WEFT_INLINE int weft_leave(struct weft_fiber *self, struct weft_vcpu *vcpu, weft_key_t key)
+{
+    return weft_leave_for(weft_runq_pick(vcpu, vcpu->ready), self, vcpu, key);
+}
+
+/* Ends the caller's one hold, and runs the next context. */
+WEFT_INLINE int weft_reschedule(struct weft_fiber *self, struct weft_vcpu *vcpu)
+{
+    weft_key_t key = weft_port_mask();
+    weft_preempt_set_holds(0);
+    return weft_leave(self, vcpu, key);
+}
+
+/* Ends the caller's one hold, and runs `to`. If the vCPU preempts, `to` only has the next turn. */
+WEFT_INLINE int weft_switch(struct weft_fiber *self, struct weft_fiber *to, struct weft_vcpu *vcpu)
+{
+    weft_key_t key = weft_port_mask();
+    weft_preempt_set_holds(0);
+    if (weft_is_banded(vcpu)) {
+        vcpu->successor = to;
+        to = NULL;
+    }
+    return weft_leave_for(to, self, vcpu, key);
+}
+
+#else
+
+WEFT_INLINE int weft_switch(struct weft_fiber *self, struct weft_fiber *to, struct weft_vcpu *vcpu)
+{
+    weft_observe_switch(vcpu, to);
+    return weft_port_switch(self, to, vcpu);
+}
+
+/* Other threads cannot set WEFT_READY_WANTED. */
 WEFT_INLINE int weft_reschedule(struct weft_fiber *self, struct weft_vcpu *vcpu)
 {
     bool is_wanted = WEFT_PORT_HAS_THREADS && WEFT_UNLIKELY(weft_vcpu_attention(vcpu) != 0);
     return weft_switch(self, is_wanted ? vcpu->head.idle : weft_runq_pick(vcpu, vcpu->ready), vcpu);
 }
 
-/* Switches from the running fiber to the idle context, which calls `work` first. */
+WEFT_INLINE int weft_leave(struct weft_fiber *self, struct weft_vcpu *vcpu, weft_key_t key)
+{
+    weft_port_unmask(key);
+    return weft_reschedule(self, vcpu);
+}
+
+#endif
+
+/* Leaves the running fiber's stack, where `work` is called before any other fiber runs. */
 void weft_vcpu_defer(weft_deferred_t work);
 
-/* In the idle context. Answers every call for attention. */
+/* For weft_port_idle, once nothing that it has been told can go out of date. */
+WEFT_INLINE void weft_vcpu_allow_preemption(void)
+{
+    weft_preempt_set_holds(0);
+}
+
+/* In the idle context, or in place of it. Answers every call for attention. */
 void weft_vcpu_serve(struct weft_vcpu *vcpu);
 
 /* Set before the panic hook runs. */

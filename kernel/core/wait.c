@@ -5,7 +5,7 @@
 
 #define INTERRUPTED 1
 
-/* Releases the lock. Returns 0, or why the caller must not block. */
+/* Returns 0 and keeps the lock; or releases it, and returns why the caller must not block. */
 WEFT_INLINE int enqueue(struct weft_waitq *queue, weft_key_t key, struct weft_fiber *self,
                         struct weft_vcpu *vcpu)
 {
@@ -22,7 +22,6 @@ WEFT_INLINE int enqueue(struct weft_waitq *queue, weft_key_t key, struct weft_fi
     self->wait = queue;
     weft_vcpu_unlock_threads(inner);
     weft_wait_link(queue, self, vcpu);
-    weft_port_unmask(key);
     return 0;
 }
 
@@ -36,17 +35,19 @@ int weft_wait(struct weft_waitq *queue, weft_key_t key)
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *self = vcpu->head.current;
     int refusal = enqueue(queue, key, self, vcpu);
-    return refusal == 0 ? weft_reschedule(self, vcpu) : explain(refusal);
+    return refusal == 0 ? weft_leave(self, vcpu, key) : explain(refusal);
 }
 
 /* The fiber removes its own timeout, so no waker needs the sleep queue. */
 WEFT_INLINE int end_timeout(struct weft_fiber *self, int result)
 {
-    if (WEFT_LIKELY(self->timeout.link != NULL)) {
-        weft_sleepq_remove(&self->timeout);
-        return result;
+    weft_key_t key = weft_preempt_lock();
+    if (WEFT_UNLIKELY(self->timeout.link == NULL)) {
+        weft_preempt_unlock(key);
+        return result == WEFT_EXPIRED ? -WEFT_ETIMEDOUT : result;
     }
-    return result == WEFT_EXPIRED ? -WEFT_ETIMEDOUT : result;
+    weft_sleepq_remove_and_unlock(&self->timeout, key);
+    return result;
 }
 
 int weft_wait_timed(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
@@ -63,7 +64,12 @@ int weft_wait_timed(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
 int weft_wait_begin(struct weft_waitq *queue, weft_key_t key)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
-    return explain(enqueue(queue, key, vcpu->head.current, vcpu));
+    int refusal = enqueue(queue, key, vcpu->head.current, vcpu);
+    if (refusal == 0) {
+        weft_preempt_hold();
+        weft_port_unmask(key);
+    }
+    return explain(refusal);
 }
 
 int weft_wait_finish(uint64_t deadline)

@@ -44,8 +44,8 @@ WEFT_INLINE void weft_wait_link(struct weft_waitq *queue, struct weft_fiber *fib
 }
 
 /* A wait in two halves, for a caller that must do something once it is in the queue. The first
- * releases the lock. If it returns 0, the caller may do anything that does not block, and must then
- * call the second, whose deadline is not 0. */
+ * releases the lock. If it returns 0, the caller holds preemption off, may do anything that does
+ * not block, and must then call the second, whose deadline is not 0. */
 int weft_wait_begin(struct weft_waitq *queue, weft_key_t key);
 int weft_wait_finish(uint64_t deadline);
 
@@ -65,6 +65,9 @@ void weft_wait_cancel(struct weft_fiber *fiber, int result);
 /* Weak: no fiber is stealable unless a scheduler is linked. weft_wait_timed for one that is. */
 int weft_wait_stealably(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
     __attribute__((weak));
+
+/* Weak. Takes back what the owner of a mutex has inherited from waiters that have given up. */
+void weft_mutex_disinherit(struct weft_waitq *queue) __attribute__((weak));
 
 /* Weak: no interrupt is pending unless the program can send one. Returns the result of the wait
  * that it forbids. */

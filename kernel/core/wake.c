@@ -32,8 +32,7 @@ WEFT_INLINE struct weft_fiber *wake(struct weft_waitq *queue, struct weft_waiter
 #endif
     (void)queue;
     weft_vcpu_unlock_threads(key);
-    weft_runq_add(vcpu, fiber);
-    return fiber;
+    return weft_runq_add(vcpu, fiber);
 }
 
 struct weft_fiber *weft_waitq_wake_first(struct weft_waitq *queue)
@@ -53,7 +52,7 @@ void weft_waitq_wake_all(struct weft_waitq *queue, weft_key_t key, int result)
 {
     while (queue->first != NULL) {
         weft_waitq_wake(queue, queue->first, result);
-        weft_port_pause(key);
+        weft_waitq_pause(key);
     }
     weft_waitq_unlock(queue, key);
 }
@@ -81,6 +80,7 @@ void weft_wait_cancel_locked(struct weft_fiber *fiber, int result, enum weft_wak
 #else
     weft_waitq_remove(queue, &fiber->waiter);
     queue->disturbed = true;
+    weft_bands_call(weft_port_vcpu(), on_cancel(fiber, queue));
     weft_fiber_make_ready(fiber);
 #endif
 }

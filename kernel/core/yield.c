@@ -38,15 +38,21 @@ void weft_yield(void)
         return;
     }
     struct weft_fiber *self = vcpu->head.current;
+#if WEFT_PORT_PREEMPTS
+    weft_key_t key = weft_port_mask();
+    weft_runq_rotate(self);
+    weft_leave(self, vcpu, key);
+#else
     weft_runq_rotate(self);
     weft_switch(self, weft_runq_pick(vcpu, vcpu->ready), vcpu);
+#endif
 }
 
 void weft_fiber_move_to_front(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
     weft_key_t key = weft_runq_lock();
     weft_runq_remove(vcpu, fiber, false);
-    weft_fiber_make_ready(fiber);
+    weft_runq_append(vcpu, fiber);
     weft_runq_promote(fiber);
     weft_runq_unlock(key);
 }
@@ -54,6 +60,9 @@ void weft_fiber_move_to_front(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 static struct weft_fiber *serve_and_resume(struct weft_fiber *fiber, struct weft_vcpu *vcpu)
 {
     weft_vcpu_serve(vcpu);
+    if (weft_fiber_is_parked(vcpu, fiber)) {
+        return NULL;
+    }
     weft_fiber_move_to_front(vcpu, fiber);
     return fiber;
 }
@@ -68,17 +77,21 @@ int weft_yield_to(weft_fiber_t fiber)
         weft_vcpu_defer(serve_and_resume);
     }
     struct weft_fiber *self = vcpu->head.current;
+    weft_preempt_hold();
     int error = weft_fiber_check_ready(vcpu, fiber);
-    if (error == 0 && fiber.private_ != self) {
-        weft_runq_rotate(self);
-        weft_fiber_move_to_front(vcpu, fiber.private_);
-        weft_switch(self, fiber.private_, vcpu);
+    if (error != 0 || fiber.private_ == self) {
+        weft_preempt_release();
+        return error;
     }
-    return error;
+    weft_runq_rotate(self);
+    weft_fiber_move_to_front(vcpu, fiber.private_);
+    weft_switch(self, fiber.private_, vcpu);
+    return 0;
 }
 
 void weft_yield_to_child(struct weft_fiber *fiber)
 {
+    weft_preempt_hold();
     weft_runq_promote(fiber);
     weft_reschedule(weft_current(), weft_port_vcpu());
 }

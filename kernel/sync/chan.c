@@ -20,7 +20,7 @@ void weft_chan_copy_(void *to, const void *from, size_t size)
 static void refill(weft_chan_t *chan, weft_key_t key)
 {
     while (chan->queue_.first != NULL && has_room(chan)) {
-        weft_port_pause(key);
+        weft_waitq_pause(key);
         const struct weft_waiter *sender = chan->queue_.first;
         if (sender != NULL && has_room(chan) && weft_waitq_wake_first(&chan->queue_) != NULL) {
             weft_chan_copy_(weft_chan_advance_(chan, true, chan->item_size_), sender->data,
@@ -33,7 +33,7 @@ static void refill(weft_chan_t *chan, weft_key_t key)
 WEFT_INLINE int transfer(weft_chan_t *chan, weft_key_t key, void *item, bool sending)
 {
     uint8_t kind = sending ? WEFT_WAIT_SEND : WEFT_WAIT_RECV;
-    for (;; weft_port_pause(key)) {
+    for (;; weft_waitq_pause(key)) {
         const struct weft_waiter *first = chan->queue_.first;
         void *other;
         if (sending ? first == NULL && has_room(chan) : chan->used_ != 0) {

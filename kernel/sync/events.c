@@ -28,7 +28,7 @@ static void take(weft_events_t *events, const struct weft_events_request *reques
 static void settle(weft_events_t *events, weft_key_t key)
 {
     struct weft_waitq *queue = &events->queue_;
-    for (; events->cursor_ != NULL; weft_port_pause(key)) {
+    for (; events->cursor_ != NULL; weft_waitq_pause(key)) {
         struct weft_waiter *waiter = events->cursor_;
         if (queue->disturbed) {
             queue->disturbed = false;

@@ -44,16 +44,8 @@ void weft_group_init(weft_group_t *group)
     *group = (weft_group_t)WEFT_GROUP_INIT;
 }
 
-int weft_group_spawn(weft_group_t *group, weft_fiber_t *out, weft_entry_t entry, void *arg,
-                     const weft_options_t *options)
+static void admit(weft_group_t *group, struct weft_fiber *fiber)
 {
-    struct weft_fiber *fiber;
-    int error = group != NULL
-                    ? weft_fiber_create(&fiber, entry, arg, options, sizeof(struct weft_member))
-                    : -WEFT_EINVAL;
-    if (error != 0) {
-        return error;
-    }
     struct weft_member *member = member_of(fiber);
     member->group = group;
     member->fiber = fiber;
@@ -70,8 +62,26 @@ int weft_group_spawn(weft_group_t *group, weft_fiber_t *out, weft_entry_t entry,
         weft_fiber_shut_down(fiber);
     }
     weft_port_unlock(key);
-    weft_fiber_start(fiber, leave, out);
-    return 0;
+}
+
+int weft_group_spawn_(weft_group_t *group, weft_fiber_t *out, weft_entry_t entry, void *arg,
+                      const weft_options_t *options)
+{
+    if (group == NULL) {
+        return -WEFT_EINVAL;
+    }
+    if (!weft_can_spawn()) {
+        return -WEFT_EPERM;
+    }
+    weft_preempt_hold();
+    struct weft_fiber *fiber;
+    int error = weft_fiber_create(&fiber, entry, arg, options, sizeof(struct weft_member));
+    if (error == 0) {
+        admit(group, fiber);
+        weft_fiber_start(fiber, leave, out);
+    }
+    weft_preempt_release();
+    return error;
 }
 
 static bool is_member(const struct weft_fiber *fiber, const weft_group_t *group)
@@ -115,9 +125,10 @@ void weft_group_shutdown(weft_group_t *group)
     for (const struct weft_member *member = group->members_; member != NULL;
          member = member->next != group->members_ ? member->next : NULL) {
         weft_fiber_shut_down(member->fiber);
-        weft_port_pause(key); /* no ISR changes the ring */
+        weft_waitq_pause(key); /* no ISR changes the ring */
     }
     weft_port_unlock(key);
+    weft_port_take_request();
     if (weft_vcpu_here() != NULL) {
         weft_remote_flush(weft_port_vcpu());
     }

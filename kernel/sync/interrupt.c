@@ -8,6 +8,7 @@
 /* A fiber that is shut down gets this many refusals at once before it has to make way. */
 #define REFUSALS_PER_TURN 16U
 #define NAP_US 100U
+#define COOPERATIVE_PRIORITIES (WEFT_PRIORITY_MAX - WEFT_PRIORITY_MIN + 1)
 
 /* Under the vCPU's lock. Shutdown may be off again by the time that anyone asks. */
 static void note_cause(struct weft_fiber *fiber, bool shutdown)
@@ -21,6 +22,9 @@ static bool raise_in(struct weft_fiber *fiber, int code)
 {
     if (code == 0) {
         fiber->pending |= WEFT_PENDING_SHUTDOWN;
+        if ((fiber->status & WEFT_STATUS_SUSPENDED) != 0) {
+            weft_resume_locked(weft_fiber_vcpu(fiber), fiber);
+        }
     }
     if (fiber->wait == NULL || fiber->result == WEFT_UNINTERRUPTIBLE) {
         if ((fiber->pending & INT_MAX) == 0) {
@@ -48,6 +52,7 @@ static int raise_by_handle(weft_fiber_t handle, int code)
     }
     bool woken = code >= 0 && raise_in(fiber, code);
     weft_port_unlock(key);
+    weft_port_take_request();
     if (woken) {
         weft_remote_flush(vcpu);
     }
@@ -173,7 +178,8 @@ static struct weft_fiber *make_way(struct weft_fiber *fiber, struct weft_vcpu *v
     weft_wait_link(nobody, fiber, vcpu);
     weft_port_unlock(key);
 
-    int lucky = WEFT_PRIORITY_MIN + (int)(fiber->refusals / REFUSALS_PER_TURN % WEFT_PRIORITIES);
+    int lucky =
+        WEFT_PRIORITY_MIN + (int)(fiber->refusals / REFUSALS_PER_TURN % COOPERATIVE_PRIORITIES);
     const struct weft_waiter *head = vcpu->rings[WEFT_SLOT(lucky)];
     return head != NULL && WEFT_PRIORITY_BIT(lucky) < fiber->priority_bit ? head->fiber : NULL;
 }

@@ -25,9 +25,12 @@ WEFT_INLINE weft_key_t boost_owner(weft_mutex_t *mutex, weft_key_t key, uint32_t
     if (owner == NULL || owner->priority_bit >= bit) {
         return key;
     }
+    weft_preempt_set_holds(1);
     weft_port_unlock(key);
     weft_priority_raise(owner, bit);
-    return weft_port_lock(&mutex->queue_.lock);
+    key = weft_port_lock(&mutex->queue_.lock);
+    weft_preempt_release();
+    return key;
 }
 
 /* Releases the mutex's lock. With no deadline it cannot be interrupted. */
@@ -60,6 +63,17 @@ WEFT_INLINE int acquire(weft_mutex_t *mutex, weft_key_t key, const weft_deadline
     return result;
 }
 
+void weft_mutex_disinherit(struct weft_waitq *queue)
+{
+    weft_preempt_hold();
+    weft_key_t key = weft_port_lock(&queue->lock);
+    struct weft_fiber *owner =
+        weft_priority_find_owner(WEFT_CONTAINER(queue, weft_mutex_t, queue_), UINT32_MAX);
+    weft_port_unlock(key);
+    weft_priority_refresh(owner);
+    weft_preempt_release();
+}
+
 int weft_mutex_lock_until(weft_mutex_t *mutex, weft_deadline_t deadline)
 {
     if (!weft_in_fiber()) {
@@ -70,10 +84,7 @@ int weft_mutex_lock_until(weft_mutex_t *mutex, weft_deadline_t deadline)
     }
     int result = acquire(mutex, weft_port_lock(&mutex->queue_.lock), &deadline);
     if (result != 0 && deadline.private_ != 0) {
-        weft_key_t key = weft_port_lock(&mutex->queue_.lock);
-        struct weft_fiber *owner = weft_priority_find_owner(mutex, UINT32_MAX);
-        weft_port_unlock(key);
-        weft_priority_refresh(owner);
+        weft_mutex_disinherit(&mutex->queue_);
     }
     return result;
 }
@@ -93,7 +104,7 @@ void weft_mutex_release(weft_mutex_t *mutex, weft_key_t key)
     struct weft_fiber *self = mutex->owner_;
     weft_mutex_t **link = &self->held;
     for (; WEFT_UNLIKELY(*link != mutex); link = &(*link)->next_held_) {
-        weft_port_pause(key);
+        weft_waitq_pause(key);
     }
     *link = mutex->next_held_;
     const struct weft_waiter *heir = weft_waitq_wake_one(&mutex->queue_, key);
@@ -110,8 +121,10 @@ void weft_mutex_release(weft_mutex_t *mutex, weft_key_t key)
             weft_priority_find_owner(mutex, next->priority_bit);
         }
     }
+    weft_preempt_hold();
     weft_waitq_unlock(&mutex->queue_, key);
     weft_priority_refresh(self);
+    weft_preempt_release();
 }
 
 uint32_t weft_mutex_nesting(const weft_mutex_t *mutex)

@@ -41,17 +41,22 @@ static struct weft_fiber *apply(struct weft_fiber *fiber, uint32_t bits)
     weft_key_t key = weft_vcpu_lock(vcpu);
     int priority = weft_priority_of_bit(bits | WEFT_PRIORITY_BIT(fiber->base_priority));
     if (WEFT_PRIORITY_BIT(priority) != fiber->priority_bit) {
-        bool is_queued = WEFT_LIKELY(fiber->wait == NULL && !weft_fiber_in_transit(fiber));
-        if (is_queued) {
+        if (weft_fiber_is_parked(vcpu, fiber)) {
+            WEFT_PUBLISH(fiber->priority_bit, WEFT_PRIORITY_BIT(priority));
+        } else if (WEFT_UNLIKELY(fiber->wait != NULL || weft_fiber_in_transit(fiber))) {
+            weft_runq_set_priority(vcpu, fiber, priority);
+        } else {
             weft_runq_remove(vcpu, fiber, false);
-        }
-        weft_runq_set_priority(vcpu, fiber, priority);
-        if (is_queued) {
-            weft_runq_add(vcpu, fiber);
+            weft_runq_set_priority(vcpu, fiber, priority);
+            weft_runq_append(vcpu, fiber);
             if (fiber == vcpu->head.current) {
                 weft_runq_promote(fiber);
             }
-        } else if (fiber->wait != NULL) {
+            weft_bands_call(vcpu, reconsider());
+            weft_port_unlock(key);
+            return NULL;
+        }
+        if (fiber->wait != NULL) {
             return requeue(fiber, key);
         }
     }
@@ -74,13 +79,10 @@ void weft_priority_raise(struct weft_fiber *fiber, uint32_t bit)
     } while (fiber != NULL && fiber->priority_bit < bit);
 }
 
-int weft_set_priority(weft_fiber_t fiber, int priority)
+int weft_set_priority_(weft_fiber_t fiber, int priority)
 {
     if (weft_vcpu_here() == NULL) {
         return -WEFT_EPERM;
-    }
-    if (priority < WEFT_PRIORITY_MIN || priority > WEFT_PRIORITY_MAX) {
-        return -WEFT_EINVAL;
     }
     struct weft_fiber *target = fiber.private_;
     weft_key_t key;
@@ -98,8 +100,11 @@ int weft_set_priority(weft_fiber_t fiber, int priority)
         weft_remote_request_refresh(vcpu, target);
         target = NULL;
     }
+    weft_preempt_hold();
+    weft_bands_call(vcpu, reconsider()); /* its kind may have changed, if not its priority */
     weft_port_unlock(key);
     weft_priority_refresh(target);
+    weft_preempt_release();
     return 0;
 }
 

@@ -6,8 +6,8 @@
 
 #include <weft/mutex.h>
 
-/* Recomputes the priority of a fiber of the caller's vCPU, and then of the owners that it waits
- * for. */
+/* Under a hold. Recomputes the priority of a fiber of the caller's vCPU, and then of the owners
+ * that it waits for. */
 void weft_priority_refresh(struct weft_fiber *fiber);
 
 /* The same when it is only to inherit a higher one. */

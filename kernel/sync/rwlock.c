@@ -34,7 +34,7 @@ static void admit(weft_rwlock_t *lock, weft_key_t key)
         if (weft_waitq_wake_first(&lock->queue_) != NULL) {
             grant(lock, waiter->fiber, writing);
         }
-        weft_port_pause(key);
+        weft_waitq_pause(key);
     }
     weft_waitq_unlock(&lock->queue_, key);
 }

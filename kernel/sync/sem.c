@@ -23,7 +23,7 @@ int weft_sem_give_many(weft_sem_t *sem, uint32_t count)
         return -WEFT_EINVAL;
     }
     weft_key_t key = weft_port_lock(&sem->queue_.lock);
-    for (;; weft_port_pause(key)) {
+    for (;; weft_waitq_pause(key)) {
         if (count <= UINT32_MAX - sem->level_) {
             sem->level_ += count;
             count = 0;

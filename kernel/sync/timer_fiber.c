@@ -122,6 +122,7 @@ static int prepare_fiber(weft_timer_t *timer)
         weft_port_unlock(key);
         return 0;
     }
+    weft_preempt_hold();
     int error = spawn_fiber(timer, key, true);
     if (error != 0) {
         key = weft_vcpu_lock(weft_port_vcpu());
@@ -129,7 +130,14 @@ static int prepare_fiber(weft_timer_t *timer)
         lose_runner(timer);
         weft_timer_request(timer, key);
     }
+    weft_preempt_release();
     return error;
+}
+
+static int prepare_in_band(weft_timer_t *timer)
+{
+    int error = weft_use_band_(timer->options_.priority);
+    return error != 0 ? error : prepare_fiber(timer);
 }
 
 static void fire_fiber(weft_timer_t *timer, weft_key_t key)
@@ -157,3 +165,4 @@ static void fire_fiber(weft_timer_t *timer, weft_key_t key)
 }
 
 const struct weft_timer_fiber_ops weft_timer_fiber_ops_ = {prepare_fiber, fire_fiber, wake_fiber};
+const struct weft_timer_fiber_ops weft_timer_band_ops_ = {prepare_in_band, fire_fiber, wake_fiber};

@@ -81,11 +81,13 @@ void weft_timer_commit(weft_timer_t *timer, weft_key_t key)
     if (timer->private_.state >= WEFT_TIMER_DUE) {
         weft_port_unlock(key);
     } else if (vcpu == weft_vcpu_here() && timer->private_.stoppers == NULL) {
+        weft_preempt_hold();
         weft_timer_requeue(timer, key);
         /* One turn may arm any number, and the next alarm must not have to sort them all. */
         if (++vcpu->sleepers.unsorted_timers == 0) {
             weft_sleepq_sort(&vcpu->sleepers);
         }
+        weft_preempt_release();
     } else {
         weft_timer_request(timer, key);
     }
@@ -116,7 +118,10 @@ void weft_timer_call(struct weft_timer_runner *runner, weft_key_t key)
     weft_port_unlock(key);
 
     weft_observe_timer(timer, true);
+    weft_preempt_set_holds(1); /* as the idle context has already */
+    weft_preempt_release();
     uint64_t delay = timer->fn_(timer->arg_);
+    weft_preempt_set_holds(runner->fiber == NULL);
     weft_observe_timer(timer, false);
     period = delay != 0 ? delay : period;
     if (period != 0) {
@@ -141,7 +146,7 @@ void weft_timer_call(struct weft_timer_runner *runner, weft_key_t key)
     weft_timer_commit(timer, key);
 }
 
-/* In a handler, only for a timer whose fiber exists. */
+/* In a handler, only for a timer with a fiber. */
 static void fire(weft_timer_t *timer, weft_key_t key)
 {
     unlist(timer);
@@ -163,7 +168,7 @@ void weft_timer_expire(struct weft_timeout *timeout)
     timer->private_.queued = false;
     if (timer->private_.link.next == NULL) {
         timer->private_.state = WEFT_TIMER_DUE;
-        if (!weft_port_in_isr() || (timer->fiber_ != NULL && timer->private_.runner != NULL)) {
+        if (!weft_port_in_isr() || timer->fiber_ != NULL) {
             fire(timer, key);
             return;
         }
@@ -176,12 +181,17 @@ void weft_timers_serve(struct weft_vcpu *vcpu)
 {
     struct weft_timer_lists *lists = weft_timers_of(vcpu);
     weft_timers_heed_shutdown(vcpu);
+    /* Callbacks that become due meanwhile must not keep the fibers out for ever. */
+    uint64_t began = weft_is_banded(vcpu) && !weft_port_in_isr() ? weft_now() : 0;
     for (unsigned served = 0; !WEFT_PORT_HAS_THREADS || served < REQUESTS_PER_TURN; served++) {
         weft_key_t key = weft_vcpu_lock(vcpu);
         weft_timer_t *timer = weft_timers_first(&lists->requests);
         if (timer == NULL) {
             timer = weft_timers_first(&lists->due);
-            if (timer == NULL || weft_port_in_isr()) {
+            if (timer == NULL || weft_port_in_isr() || timer->private_.fire_at > began) {
+                if (timer != NULL) {
+                    weft_bands_call(vcpu, summon_idle());
+                }
                 weft_port_unlock(key);
                 return;
             }

@@ -91,9 +91,11 @@ int weft_timer_stop(weft_timer_t *timer)
     }
     timer->private_.state = WEFT_TIMER_DISARMED;
     /* Not under a stop that waits for this callback, which could then start the timer again. */
+    weft_preempt_hold();
     if (runner != NULL && !stopping) {
         key = part_from_runner(timer, key);
     }
     weft_timer_commit(timer, key);
+    weft_preempt_release();
     return 0;
 }

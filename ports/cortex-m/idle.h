@@ -12,6 +12,7 @@ WEFT_INLINE void weft_cortex_m_sleep(weft_idle_hook_t hook, uint64_t us)
     /* What BASEPRI keeps out does not end WFI. WFE needs no mask: the return from an ISR that comes
      * after the test sets the event register. */
     if (hook == NULL) {
+        weft_vcpu_allow_preemption();
         if (!weft_vcpu_has_work(&weft_the_vcpu)) {
             __asm__ volatile("dsb\n\twfe" ::: "memory");
         }
@@ -27,6 +28,7 @@ WEFT_INLINE void weft_cortex_m_sleep(weft_idle_hook_t hook, uint64_t us)
             __asm__ volatile("dsb\n\twfi" ::: "memory");
         }
     }
+    weft_vcpu_allow_preemption();
     __asm__ volatile("cpsie i\n\tisb" ::: "memory");
     weft_cortex_m_others_ran();
 }

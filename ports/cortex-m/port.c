@@ -9,6 +9,9 @@ uintptr_t weft_cortex_m_last_id;
 struct weft_main_stack weft_cortex_m_main_stack;
 
 _Static_assert(offsetof(struct weft_block, fiber) == sizeof(weft_port_fiber_t), "switch.S");
+#if WEFT_PORT_PREEMPTS
+_Static_assert(offsetof(struct weft_vcpu, bands) == WEFT_VCPU_BANDS, "layout.h");
+#endif
 
 static void open_switch(void)
 {
@@ -17,6 +20,7 @@ static void open_switch(void)
         weft_panic("the PendSV vector is not Weft's");
     }
     WEFT_SHPR3 |= WEFT_SHPR3_PENDSV_LOWEST;
+    __asm__ volatile(".reloc ., R_ARM_NONE, %c0" : : "i"(weft_cortex_m_leave_idle)); /* layout.h */
 #endif
 #ifdef WEFT_BASEPRI
     /* A chip drops the low bits of a priority, and what is left may mask nothing. */
@@ -74,9 +78,6 @@ int weft_port_vcpu_open(struct weft_fiber *idle)
     if ((control & (WEFT_CONTROL_NPRIV | WEFT_CONTROL_SPSEL)) != 0) {
         return -WEFT_EPERM;
     }
-#if !WEFT_SWITCH_BY_CALL
-    weft_the_vcpu.head.next = idle; /* PendSV may come before the first switch */
-#endif
     open_switch();
     open_guard(weft_block_of(idle));
     /* The first fiber may mask interrupts and poll the time. */

@@ -129,7 +129,7 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
 
 /* Returns once PendSV has been taken. A debugger holds it off while it steps, so that is polled,
  * which also does the work of a DSB. The ISB makes the first look enough. */
-WEFT_INLINE void weft_cortex_m_take_pendsv(void)
+WEFT_INLINE void weft_port_dispatch(void)
 {
     uint32_t bits = WEFT_ICSR_PENDSVSET;
     __asm__ volatile(".syntax unified\n\t"
@@ -147,19 +147,20 @@ WEFT_INLINE void weft_cortex_m_take_pendsv(void)
     weft_cortex_m_others_ran();
 }
 
-WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
-                                 struct weft_vcpu *vcpu)
+WEFT_INLINE void weft_port_request_switch(void)
 {
-    vcpu->head.next = to;
-    weft_cortex_m_take_pendsv();
-    return from->result;
+    WEFT_ICSR = WEFT_ICSR_PENDSVSET;
+    __asm__ volatile("dsb" ::: "memory");
 }
 
-WEFT_INLINE void weft_port_leave_idle(struct weft_fiber *idle, struct weft_fiber *to,
-                                      struct weft_vcpu *vcpu)
+WEFT_INLINE weft_key_t weft_port_mask(void)
 {
-    __asm__ volatile(".reloc ., R_ARM_NONE, %c0" : : "i"(weft_cortex_m_leave_idle)); /* layout.h */
-    weft_port_switch(idle, to, vcpu);
+#ifdef WEFT_BASEPRI
+    __asm__ volatile("msr basepri, %0" : : "r"(WEFT_BASEPRI) : "memory");
+#else
+    __asm__ volatile("cpsid i" ::: "memory");
+#endif
+    return 0;
 }
 
 #endif

@@ -106,6 +106,21 @@
     isb
     .endm
 
+    /* Calls the first function of the table in r0. PendSV then returns, or starts again. */
+    .macro decide
+    .cfi_remember_state
+    push {r0, lr}
+    pushed lr, r0
+    ldr r0, [r0]
+    blx r0
+    pop {r1, r2}
+    .cfi_restore_state
+    mov lr, r2
+    cmp r0, #0
+    bne 0b
+    bx lr
+    .endm
+
     /* The report runs on the main stack. */
     .macro overflow_exit
 #if WEFT_CHECKS
@@ -218,19 +233,21 @@ end weft_cortex_m_switch
 #elif WEFT_MAINLINE
 
 /* Switches from the vCPU's `current` to its `next`, which may be the same, so it can be pended at
- * any moment, also outside weft_run, where `current` is NULL. The frame of the idle context stays
+ * any moment, also outside weft_run, where `next` is NULL. The frame of the idle context stays
  * on MSP, with handlers running below it. On ARMv8-M a new fiber cannot know the security bits of
  * EXC_RETURN, so those stay as they came. errno travels with the registers, in r3. */
 function weft_pendsv_handler
+0:
 #if WEFT_LIBC_STATE
     ldrd r1, r3, 6f
     ldr r12, [r3]
 #else
     ldr r1, =weft_the_vcpu
 #endif
+    ldm r1, {r0, r2, r3}
+    cbz r2, 10f
+    cbnz r3, 10f
     mrs r2, psp
-    ldr r0, [r1]
-    cbz r0, 5f
 #if WEFT_FPU
     tst lr, #WEFT_EXC_RETURN_BASIC
     beq 2f
@@ -273,6 +290,10 @@ function weft_pendsv_handler
 #endif
     msr psp, r2
 5:  bx lr
+10: ldr r0, [r1, #WEFT_VCPU_BANDS]
+    cmp r0, #0
+    beq 5b
+    decide
     overflow_exit
 #if WEFT_FPU
     /* Either store also makes the core finish its lazy save of s0 to s15, so nothing is written
@@ -307,11 +328,16 @@ end weft_pendsv_handler
 
 /* The same in 16-bit Thumb. */
 function weft_pendsv_handler
+0:
     ldr r2, =weft_the_vcpu
-    ldr r0, [r2]
+    ldmia r2!, {r0, r1, r3}
+    subs r2, #12
+    cmp r1, #0
+    beq 10f
+    cmp r3, #0
+    bne 10f
     mrs r1, psp
     subs r0, #44
-    blo 5f
 #if WEFT_LIBC_STATE
     ldr r3, =_impure_ptr
     ldr r3, [r3]
@@ -359,6 +385,10 @@ function weft_pendsv_handler
 #endif
     msr psp, r2
 5:  bx lr
+10: ldr r0, [r2, #WEFT_VCPU_BANDS]
+    cmp r0, #0
+    beq 5b
+    decide
     overflow_exit
     .ltorg
 end weft_pendsv_handler

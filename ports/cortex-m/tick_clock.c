@@ -173,9 +173,10 @@ bool weft_cortex_m_idle_awake(const struct weft_vcpu *vcpu)
     if (tick.period == 0) {
         return false;
     }
-    while (!weft_vcpu_has_work(vcpu)) {
+    weft_vcpu_allow_preemption();
+    do {
         *(volatile bool *)&tick.returned = true;
-    }
+    } while (!weft_vcpu_has_work(vcpu) && weft_vcpu_has_fibers(vcpu));
     weft_cortex_m_others_ran();
     return true;
 }

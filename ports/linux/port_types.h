@@ -1,6 +1,8 @@
 #ifndef WEFT_PORT_TYPES_H
 #define WEFT_PORT_TYPES_H
 
+#define WEFT_PORT_PREEMPTS 0
+
 #include "../host/host_types.h"
 #include "../x86_64/types.h"
 

@@ -10,6 +10,7 @@ typedef __uint128_t moment_t;
 #define NEVER (~(moment_t)0)
 #define LAST_US (UINT64_MAX - 1U)
 #define THREAD_MODE 256U
+#define SWITCH_LEVEL 255U
 
 /* On top of a step, so that polling loops get somewhere. */
 #define CLOCK_READ_NS 100U
@@ -23,6 +24,7 @@ static moment_t next_raise = NEVER;  /* never later than the first that is due *
 static bool may_be_pending;          /* true whenever an enabled line is */
 static weft_sim_irq_t *lines;        /* those that are armed or pending, oldest first */
 static unsigned level = THREAD_MODE; /* the priority of the running ISR */
+static bool switch_is_pending;       /* as PendSV is */
 static weft_sim_mask_t mask = WEFT_SIM_UNMASKED;
 
 /* A thread is known by the address of its mark. */
@@ -148,24 +150,66 @@ static void take(weft_sim_irq_t *irq)
     level = interrupted;
 }
 
-static WEFT_NOINLINE void take_interrupts(void)
+static bool may_switch(void)
 {
-    for (;;) {
+    return switch_is_pending && level == THREAD_MODE && mask == WEFT_SIM_UNMASKED;
+}
+
+static void decide(void)
+{
+    weft_the_vcpu.bands->decide();
+}
+
+/* What PendSV does on a chip. Returns the time for which others have had the CPU. */
+static moment_t take_switch(void)
+{
+    struct weft_vcpu *vcpu = &weft_the_vcpu;
+    const struct weft_vcpu_head *head = &vcpu->head;
+    switch_is_pending = false;
+    if (head->next == NULL || head->holds != 0 || head->undecided != 0) {
+        if (weft_is_banded(vcpu)) {
+            level = SWITCH_LEVEL;
+            weft_x86_64_call_as_isr(decide);
+            level = THREAD_MODE;
+        }
+        if (head->next == NULL || head->holds != 0 || head->undecided != 0) {
+            return 0;
+        }
+    }
+    moment_t left_at = now;
+    if (head->next == head->current) {
+        return 0;
+    }
+    if (head->current == head->idle) {
+        weft_x86_64_leave_idle(head->idle, head->next, vcpu);
+    } else {
+        weft_x86_64_resume(head->current, head->next, vcpu);
+    }
+    return now - left_at;
+}
+
+/* Returns what take_switch does, in all. */
+static WEFT_NOINLINE moment_t take_interrupts(void)
+{
+    for (moment_t away = 0;;) {
         if (now >= next_raise) {
             raise_due_lines();
         }
         weft_sim_irq_t *irq = choose();
-        if (irq == NULL) {
-            return;
+        if (irq != NULL) {
+            take(irq);
+        } else if (may_switch()) {
+            away += take_switch();
+        } else {
+            return away;
         }
-        take(irq);
     }
 }
 
 static void pass(uint32_t ns)
 {
     now += ns;
-    if (WEFT_UNLIKELY(now >= next_raise || may_be_pending)) {
+    if (WEFT_UNLIKELY(now >= next_raise || may_be_pending || may_switch())) {
         take_interrupts();
     }
 }
@@ -199,9 +243,21 @@ void weft_sim_step(void)
     }
 }
 
-void weft_sim_on_switch(const struct weft_fiber *from)
+void weft_sim_request_switch(void)
 {
-    (void)from;
+    switch_is_pending = true;
+}
+
+void weft_sim_take_request_(void)
+{
+    if (may_switch()) {
+        take_interrupts();
+    }
+}
+
+void weft_sim_dispatch(void)
+{
+    switch_is_pending = true;
     pass(SWITCH_NS + weft_sim_draw_step_ns());
 }
 
@@ -221,12 +277,12 @@ uint64_t weft_sim_read_clock(void)
 
 void weft_sim_busy(uint64_t us)
 {
-    moment_t end = now + from_us(us);
     kernel_step();
+    moment_t end = now + from_us(us);
     while (now < end) {
         moment_t stop = next_raise < end ? next_raise : end;
         now = stop > now ? stop : now;
-        take_interrupts();
+        end += take_interrupts();
     }
 }
 

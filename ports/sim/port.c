@@ -64,10 +64,12 @@ int weft_port_idle(struct weft_vcpu *vcpu, uint64_t deadline)
         weft_vcpu_forget_alarm(vcpu);
         weft_sim_irq_stop(&alarm_line);
     }
+    weft_vcpu_allow_preemption();
     /* No step, and so no interrupt, comes between this test and the sleep. */
     if (weft_vcpu_has_work(vcpu) || weft_sim_await_interrupt()) {
         return 0;
     }
+    weft_preempt_hold();
     int saved = *weft_errno();
     weft_sim_break_deadlock(vcpu);
     *weft_errno() = saved;

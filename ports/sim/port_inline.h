@@ -15,6 +15,21 @@ WEFT_INLINE bool weft_port_was_masked(weft_key_t key)
     return key != WEFT_SIM_UNMASKED;
 }
 
+WEFT_INLINE weft_key_t weft_port_mask(void)
+{
+    return weft_sim_mask(0);
+}
+
+WEFT_INLINE void weft_port_request_switch(void)
+{
+    weft_sim_request_switch();
+}
+
+WEFT_INLINE void weft_port_dispatch(void)
+{
+    weft_sim_dispatch();
+}
+
 WEFT_INLINE bool weft_port_is_masked(void)
 {
     return weft_sim_is_masked();

@@ -1,6 +1,8 @@
 #ifndef WEFT_PORT_TYPES_H
 #define WEFT_PORT_TYPES_H
 
+#define WEFT_PORT_PREEMPTS 1
+
 #define WEFT_HOST_TAP(event, fiber) weft_sim_on_##event(fiber)
 
 #define WEFT_HOST_POSTPONE(fiber) weft_sim_postpone(fiber)

@@ -42,7 +42,8 @@ void weft_sim_set_alarm(uint64_t deadline);
 bool weft_sim_postpone(struct weft_fiber *fiber);
 
 /* The taps of ports/host and ports/x86_64. */
-void weft_sim_on_switch(const struct weft_fiber *from);
+void weft_sim_request_switch(void);
+void weft_sim_dispatch(void);
 void weft_sim_on_arrival(void);
 void weft_sim_on_exit(struct weft_fiber *fiber);
 void weft_sim_on_guard(struct weft_fiber *fiber);

@@ -79,10 +79,9 @@ WEFT_INLINE void weft_x86_64_arrive(void)
     }
 }
 
-WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
-                                 struct weft_vcpu *vcpu)
+WEFT_INLINE int weft_x86_64_resume(struct weft_fiber *from, struct weft_fiber *to,
+                                   struct weft_vcpu *vcpu)
 {
-    WEFT_HOST_TAP(switch, from);
     if (WEFT_SANITIZED) {
         return from != to ? weft_sanitized_switch(vcpu, to) : from->result;
     }
@@ -91,15 +90,30 @@ WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
     return result;
 }
 
+WEFT_INLINE void weft_x86_64_leave_idle(struct weft_fiber *idle, struct weft_fiber *to,
+                                        struct weft_vcpu *vcpu)
+{
+    if (WEFT_SANITIZED) {
+        weft_sanitized_leave_idle(vcpu, to);
+    } else {
+        weft_x86_64_resume(idle, to, vcpu);
+    }
+}
+
+#if !WEFT_PORT_PREEMPTS
+
+WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
+                                 struct weft_vcpu *vcpu)
+{
+    return weft_x86_64_resume(from, to, vcpu);
+}
+
 WEFT_INLINE void weft_port_leave_idle(struct weft_fiber *idle, struct weft_fiber *to,
                                       struct weft_vcpu *vcpu)
 {
-    if (WEFT_SANITIZED) {
-        WEFT_HOST_TAP(switch, idle);
-        weft_sanitized_leave_idle(vcpu, to);
-    } else {
-        weft_port_switch(idle, to, vcpu);
-    }
+    weft_x86_64_leave_idle(idle, to, vcpu);
 }
+
+#endif
 
 #endif

@@ -203,3 +203,20 @@ void fail_seeded(const char *file, int line)
     }
     test_fail(file, line, text);
 }
+
+void require_bands(void)
+{
+    int own = priority_of(weft_self());
+    if (weft_set_priority(weft_self(), WEFT_PRIORITY_URGENT(0)) == -WEFT_ENOTSUP) {
+        test_skip("no bands");
+    }
+    CHECK_OK(weft_set_priority(weft_self(), own));
+}
+
+void require_preemption(void)
+{
+    if (!WEFT_PORT_HAS_ISRS) {
+        test_skip("no preemption");
+    }
+    require_bands();
+}

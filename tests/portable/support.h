@@ -30,6 +30,10 @@ int call_in_callback(call_t call, void *object);
 
 int priority_of(weft_fiber_t fiber);
 
+/* Each skips the test in a build without them. From the second on, the vCPU preempts. */
+void require_bands(void);
+void require_preemption(void);
+
 /* Calls. */
 int do_nothing(void *unused);
 int sleep_for_ever(void *unused);

@@ -129,41 +129,6 @@ TEST(timer_cancelled_just_before_its_expiry_is_not_called)
     CHECK_OK(stop(&second));
 }
 
-#if WEFT_PORT_HAS_ISRS
-void weft_timers_serve(struct weft_vcpu *vcpu);
-void weft_sleepq_expire(struct weft_vcpu *vcpu, uint64_t now);
-
-static int serve_and_expire(void *unused)
-{
-    (void)unused;
-    weft_timers_serve(weft_port_vcpu());
-    weft_sleepq_expire(weft_port_vcpu(), weft_now());
-    weft_timers_serve(weft_port_vcpu());
-    return 0;
-}
-
-TEST(timer_that_expires_in_a_handler_is_called_later)
-{
-    for (int with_fiber = 0; with_fiber < 2; with_fiber++) {
-        struct counted kept;
-        struct counted cancelled;
-        set_up(&kept, count_call, with_fiber ? POOLED : NULL);
-        set_up(&cancelled, count_call, with_fiber ? POOLED : NULL);
-        CHECK_OK(call_in_interrupt(start_soon, &kept));
-        CHECK_OK(start_soon(&cancelled));
-        test_spin(2 * SHORT_US);
-        CHECK_OK(call_in_interrupt(serve_and_expire, NULL));
-        CHECK(kept.calls == 0 && weft_timer_is_armed(&kept.timer));
-        CHECK_OK(cancel(&cancelled));
-        CHECK_OK(take_sem(&kept.fired));
-        CHECK_OK(weft_sleep(SHORT_US));
-        CHECK(kept.calls == 1 && cancelled.calls == 0);
-        CHECK_OK(stop(&kept));
-        CHECK_OK(stop(&cancelled));
-    }
-}
-#endif
-
 TEST(timer_from_an_interrupt_waits_for_a_stack)
 {
     struct counted counted;
@@ -198,6 +163,8 @@ TEST(timer_from_an_interrupt_with_bad_options_panics)
 {
     struct counted counted;
     set_up(&counted, count_call, &(weft_options_t){.pool = test_pool, .priority = INT8_MAX});
+    CHECK_EQ(call_in_interrupt(start_soon, &counted), -WEFT_EINVAL);
+    set_up(&counted, count_call, &(weft_options_t){.stack = scratch, .stack_size = 1});
     CHECK_EQ(start_soon(&counted), -WEFT_EINVAL);
     CHECK_OK(call_in_interrupt(start_soon, &counted));
     test_expect_panic(NULL, "bad options for a timer's fiber");

@@ -12,8 +12,20 @@
 
 WEFT_BEGIN_C
 
+/* The cooperative band. Its fibers never overlap, so they need no locks among themselves. */
 #define WEFT_PRIORITY_MIN (-4)
 #define WEFT_PRIORITY_MAX 3
+
+/* The bands above and below it, with `n` from 0, the lowest. In any pair of fibers that are not
+ * both cooperative, a ready one of higher priority preempts at once. On Linux the bands only set
+ * the order, and with SWITCH=call they give -ENOTSUP. The number next to each end of the
+ * cooperative band is no priority, so that one off does not change what a fiber may share. */
+#define WEFT_URGENT_PRIORITIES 8
+#define WEFT_BACKGROUND_PRIORITIES 4
+#define WEFT_PRIORITY_URGENT(n) (WEFT_PRIORITY_MAX + 2 + (n))
+#define WEFT_PRIORITY_BACKGROUND(n) (WEFT_PRIORITY_MIN - 1 - WEFT_BACKGROUND_PRIORITIES + (n))
+#define WEFT_PRIORITY_HIGHEST WEFT_PRIORITY_URGENT(WEFT_URGENT_PRIORITIES - 1)
+#define WEFT_PRIORITY_LOWEST WEFT_PRIORITY_BACKGROUND(0)
 
 typedef void *(*weft_entry_t)(void *arg);
 
@@ -34,19 +46,47 @@ typedef struct {
     size_t stack_size;       /* the size of `stack`; without one, the usable bytes wanted */
     weft_stack_pool_t *pool; /* or take the stack from this pool */
     size_t arg_size;         /* not 0: copy *arg onto the new stack and pass the copy */
-    int8_t priority;         /* WEFT_PRIORITY_MIN to WEFT_PRIORITY_MAX; higher runs first */
+    int8_t priority;         /* in one of the bands; higher runs first */
     bool joinable;
 } weft_options_t;
 
-typedef enum { WEFT_RUNNING, WEFT_READY, WEFT_WAITING, WEFT_DONE } weft_state_t;
+typedef enum { WEFT_RUNNING, WEFT_READY, WEFT_WAITING, WEFT_DONE, WEFT_SUSPENDED } weft_state_t;
+
+/* The calls that take a priority check it inline. So a program in which the compiler can see that
+ * all are cooperative does not link the code for preemption. */
+int weft_use_band_(int priority);
+int weft_run_(weft_entry_t first, void *arg, const weft_options_t *options);
+int weft_spawn_(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_options_t *options);
+int weft_set_priority_(weft_fiber_t fiber, int priority);
+
+WEFT_INLINE bool weft_is_cooperative_(int priority)
+{
+    return WEFT_LIKELY(priority >= WEFT_PRIORITY_MIN && priority <= WEFT_PRIORITY_MAX);
+}
+
+WEFT_INLINE int weft_use_priority_of_(const weft_options_t *options)
+{
+    return options == NULL || weft_is_cooperative_(options->priority)
+               ? 0
+               : weft_use_band_(options->priority);
+}
 
 /* Makes the calling thread a vCPU that starts with `first`, and returns 0 once no live fiber and no
  * armed timer is left on it. -EBUSY when nested; otherwise fails as weft_spawn does. */
-int weft_run(weft_entry_t first, void *arg, const weft_options_t *options);
+WEFT_INLINE int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
+{
+    int error = weft_use_priority_of_(options);
+    return error != 0 ? error : weft_run_(first, arg, options);
+}
 
 /* vCPU. Makes a ready fiber on the caller's vCPU. `out` may be NULL. -EINVAL for bad options or a
  * stack that is too small, -EBUSY for a stack that is in use, -ENOMEM when there is no stack. */
-int weft_spawn(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_options_t *options);
+WEFT_INLINE int weft_spawn(weft_fiber_t *out, weft_entry_t entry, void *arg,
+                           const weft_options_t *options)
+{
+    int error = weft_use_priority_of_(options);
+    return error != 0 ? error : weft_spawn_(out, entry, arg, options);
+}
 
 /* Fiber. Ends the caller, as returning `result` from its entry does. */
 WEFT_NORETURN void weft_exit(void *result);
@@ -78,15 +118,32 @@ WEFT_INLINE bool weft_fiber_equal(weft_fiber_t a, weft_fiber_t b)
 void weft_yield(void);
 
 /* Fiber. Yields, and runs `fiber` next whatever its priority. -EBUSY unless it is ready on the
- * caller's vCPU. */
+ * caller's vCPU. Across bands it only goes ahead of those that it could not be preempted by. */
 int weft_yield_to(weft_fiber_t fiber);
 
 /* vCPU. Moves `fiber` behind the others of its new priority, also in the queue that it waits in.
  * Another vCPU follows at its next switch. */
-int weft_set_priority(weft_fiber_t fiber, int priority);
+WEFT_INLINE int weft_set_priority(weft_fiber_t fiber, int priority)
+{
+    int error = weft_is_cooperative_(priority) ? 0 : weft_use_band_(priority);
+    return error != 0 ? error : weft_set_priority_(fiber, priority);
+}
 
 /* Anywhere. Stores the priority in force, which includes any that is inherited. */
 int weft_get_priority(weft_fiber_t fiber, int *priority);
+
+/* Anywhere. From the first to the matching second no fiber preempts the caller, while interrupts
+ * stay on. They nest. The caller may block or yield in between, and others then run as usual. */
+void weft_preempt_disable(void);
+void weft_preempt_enable(void);
+
+/* vCPU. Keeps `fiber`, which may be the caller, from running until weft_resume or its shutdown. A
+ * wait that it is in goes on. A cooperative fiber that was preempted, or one that runs on another
+ * vCPU, first ends its turn. -ECANCELED if it is shut down. */
+int weft_suspend(weft_fiber_t fiber);
+
+/* Anywhere. Undoes any number of suspensions. One that comes first is not remembered. */
+int weft_resume(weft_fiber_t fiber);
 
 /* Anywhere. Ends the interruptible wait of `fiber` with -code, where code > 0. If it is in none,
  * the first code stays pending for its next such call that would block. */

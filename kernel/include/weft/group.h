@@ -22,9 +22,16 @@ typedef struct {
 
 void weft_group_init(weft_group_t *group);
 
+int weft_group_spawn_(weft_group_t *group, weft_fiber_t *out, weft_entry_t entry, void *arg,
+                      const weft_options_t *options);
+
 /* vCPU. weft_spawn, with the new fiber as a member. */
-int weft_group_spawn(weft_group_t *group, weft_fiber_t *out, weft_entry_t entry, void *arg,
-                     const weft_options_t *options);
+WEFT_INLINE int weft_group_spawn(weft_group_t *group, weft_fiber_t *out, weft_entry_t entry,
+                                 void *arg, const weft_options_t *options)
+{
+    int error = weft_use_priority_of_(options);
+    return error != 0 ? error : weft_group_spawn_(group, out, entry, arg, options);
+}
 
 /* Waits until there is no member. The stacks of the detached ones are then free, and so is the
  * group. -EDEADLK if the caller is a member. */

@@ -59,6 +59,7 @@ typedef struct weft_timer {
 #endif
 
 extern const struct weft_timer_fiber_ops weft_timer_fiber_ops_;
+extern const struct weft_timer_fiber_ops weft_timer_band_ops_;
 
 /* `fiber` is copied; its arg_size and joinable are ignored. */
 WEFT_INLINE void weft_timer_init(weft_timer_t *timer, weft_timer_fn_t fn, void *arg,
@@ -68,7 +69,8 @@ WEFT_INLINE void weft_timer_init(weft_timer_t *timer, weft_timer_fn_t fn, void *
     timer->fn_ = fn;
     timer->arg_ = arg;
     if (fiber != NULL) {
-        timer->fiber_ = &weft_timer_fiber_ops_;
+        timer->fiber_ =
+            weft_is_cooperative_(fiber->priority) ? &weft_timer_fiber_ops_ : &weft_timer_band_ops_;
         timer->options_ = *fiber;
         timer->options_.arg_size = 0;
         timer->options_.joinable = false;

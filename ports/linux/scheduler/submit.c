@@ -237,7 +237,7 @@ int weft_task_check_options(const weft_options_t *options, const void *arg)
 {
     size_t usable;
     int error = measure_stack(options, &usable);
-    bool valid = weft_level_of(options->priority) < WEFT_PRIORITIES &&
+    bool valid = weft_use_priority_of_(options) == 0 &&
                  (options->arg_size == 0 || (arg != NULL && options->arg_size <= usable));
     return error != 0 || valid ? error : -EINVAL;
 }

@@ -25,7 +25,7 @@
 
 /* It changes what a stack must hold, so a program and a library that disagree do not link. */
 #if WEFT_INSIGHT
-#define weft_run weft_run_with_insight
+#define weft_run_ weft_run_with_insight
 #endif
 
 #ifdef __OPTIMIZE__

@@ -117,10 +117,13 @@ struct weft_fiber {
     struct weft_timeout timeout;
 };
 
-/* How every vCPU record begins. Outside weft_run all three are equal. */
+/* How every vCPU record begins. Outside weft_run it is all zero. A port that preempts switches from
+ * `current` to `next`, which it may do at any moment if the two fields after them are 0. */
 struct weft_vcpu_head {
     struct weft_fiber *current;
-    struct weft_fiber *next; /* for a switch that takes its arguments from memory */
+    struct weft_fiber *next;
+    uint16_t holds;          /* see kernel/core/preempt.h */
+    uint16_t undecided;      /* `next` may be out of date */
     struct weft_fiber *idle; /* the context of weft_run's caller */
 };
 
@@ -171,6 +174,13 @@ WEFT_INLINE int weft_wait_until(struct weft_waitq *queue, weft_key_t key, weft_d
                                            : weft_wait_timed(queue, key, deadline.private_);
 }
 
+/* Under a queue's lock. Lets pending ISRs in, but no other fiber or thread. */
+#if WEFT_PORT_HAS_ISRS
+void weft_waitq_pause(weft_key_t key);
+#else
+#define weft_waitq_pause(key) ((void)(key))
+#endif
+
 /* Anywhere, under the queue's lock. Takes out the first waiter, ends its wait with 0, and returns
  * its fiber; or NULL if that wait was already over. The fiber does not run before
  * weft_waitq_unlock, so the caller may still hand it something. */
@@ -181,7 +191,7 @@ WEFT_INLINE struct weft_waiter *weft_waitq_wake_one(struct weft_waitq *queue, we
 {
     struct weft_waiter *first;
     while ((first = queue->first) != NULL && WEFT_UNLIKELY(weft_waitq_wake_first(queue) == NULL)) {
-        weft_port_pause(key);
+        weft_waitq_pause(key);
     }
     return first;
 }
@@ -199,6 +209,7 @@ WEFT_INLINE void weft_waitq_unlock(struct weft_waitq *queue, weft_key_t key)
 #endif
     (void)queue;
     weft_port_unlock(key);
+    weft_port_take_request();
 }
 
 WEFT_END_C

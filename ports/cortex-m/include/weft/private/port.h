@@ -93,6 +93,14 @@ WEFT_INLINE void weft_port_pause(weft_key_t key)
 #endif
 }
 
+/* The same holds for PendSV and the next instruction. */
+WEFT_INLINE void weft_port_take_request(void)
+{
+#if !defined(WEFT_SWITCH_BY_CALL) || !WEFT_SWITCH_BY_CALL
+    __asm__ volatile("isb" ::: "memory");
+#endif
+}
+
 extern struct weft_vcpu weft_the_vcpu;
 
 WEFT_INLINE struct weft_vcpu *weft_port_vcpu(void)
@@ -144,6 +152,7 @@ WEFT_INLINE void weft_port_critical_leave(uint32_t earlier)
 {
     weft_cortex_m_others_ran();
     weft_port_unlock(earlier);
+    weft_port_take_request();
 }
 
 WEFT_END_C

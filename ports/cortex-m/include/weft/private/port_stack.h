@@ -17,13 +17,13 @@
 #endif
 #define WEFT_RUN_GUARD WEFT_PASTE(guard_size_, WEFT_GUARD_SIZE)
 #define WEFT_RUN_BASEPRI WEFT_PASTE(basepri_, WEFT_BASEPRI) /* the kind of key differs */
-#undef weft_run
+#undef weft_run_
 #ifndef WEFT_BASEPRI
-#define weft_run WEFT_PASTE(WEFT_RUN_STEM, WEFT_RUN_GUARD)
+#define weft_run_ WEFT_PASTE(WEFT_RUN_STEM, WEFT_RUN_GUARD)
 #elif !defined(WEFT_GUARD_SIZE)
-#define weft_run WEFT_PASTE(WEFT_RUN_STEM, WEFT_RUN_BASEPRI)
+#define weft_run_ WEFT_PASTE(WEFT_RUN_STEM, WEFT_RUN_BASEPRI)
 #else
-#define weft_run WEFT_PASTE(WEFT_PASTE(WEFT_RUN_STEM, WEFT_RUN_GUARD), WEFT_RUN_BASEPRI)
+#define weft_run_ WEFT_PASTE(WEFT_PASTE(WEFT_RUN_STEM, WEFT_RUN_GUARD), WEFT_RUN_BASEPRI)
 #endif
 #endif
 

@@ -56,9 +56,8 @@ WEFT_INLINE void weft_port_unlock(weft_key_t key)
     __atomic_store_n(key, 0, __ATOMIC_RELEASE); /* pairs with the next taker's acquire */
 }
 
-WEFT_INLINE void weft_port_pause(weft_key_t key)
+WEFT_INLINE void weft_port_take_request(void)
 {
-    (void)key;
 }
 
 /* The vCPU's record follows the thread's. */

@@ -25,6 +25,7 @@ typedef unsigned weft_key_t;
 weft_key_t weft_sim_mask(uint8_t priority);
 void weft_sim_unmask(weft_key_t earlier);
 bool weft_sim_in_isr_(void);
+void weft_sim_take_request_(void);
 extern struct weft_vcpu weft_the_vcpu;
 
 WEFT_INLINE weft_key_t weft_port_lock(weft_lock_t *lock)
@@ -42,6 +43,11 @@ WEFT_INLINE void weft_port_pause(weft_key_t key)
 {
     weft_sim_unmask(key);
     weft_sim_mask(0);
+}
+
+WEFT_INLINE void weft_port_take_request(void)
+{
+    weft_sim_take_request_();
 }
 
 WEFT_INLINE struct weft_vcpu *weft_port_vcpu(void)

@@ -1,0 +1,63 @@
+/* Holding preemption off. */
+#include "vcpu.h"
+
+#include <weft/panic.h>
+
+#if WEFT_PORT_PREEMPTS
+
+void weft_preempt_release(void)
+{
+    struct weft_vcpu_head *head = weft_vcpu_head();
+    weft_preempt_set_holds(head->holds - 1U);
+    if (WEFT_UNLIKELY(WEFT_LOAD_RELAXED(head->undecided) != 0)) {
+        weft_port_request_switch();
+        weft_port_take_request();
+    }
+}
+
+/* The idle context counts too, for a timer callback. No fiber preempts an ISR anyway. */
+void weft_preempt_disable(void)
+{
+    if (weft_vcpu_here() != NULL) {
+        weft_block_of(weft_current())->preempt_depth++;
+    }
+}
+
+void weft_preempt_enable(void)
+{
+    struct weft_vcpu *vcpu = weft_vcpu_here();
+    if (vcpu == NULL) {
+        return;
+    }
+    weft_key_t key = weft_port_lock(NULL);
+    uint32_t depth = weft_block_of(vcpu->head.current)->preempt_depth--;
+    if (depth == 1 && vcpu->postponed) {
+        vcpu->bands->reconsider();
+    }
+    weft_port_unlock(key);
+    weft_port_take_request();
+    if (depth == 0) {
+        weft_panic("preemption enabled more often than disabled");
+    }
+}
+
+#else
+
+void weft_preempt_disable(void)
+{
+}
+
+void weft_preempt_enable(void)
+{
+}
+
+#endif
+
+#if WEFT_PORT_HAS_ISRS
+void weft_waitq_pause(weft_key_t key)
+{
+    weft_preempt_hold();
+    weft_port_pause(key);
+    weft_preempt_release();
+}
+#endif
