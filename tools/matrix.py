@@ -29,6 +29,12 @@ def counting_stores(program, addresses):
             if line.isdigit() and "count++;" in linecache.getline(file, int(line))}
 
 
+def from_the_isr(program, lap):
+    """That row is a latency: from the handler's first instruction to the fiber's count."""
+    entry = program.symbols["Software_IRQHandler"] & ~1
+    return lap[[step.pc for step in lap].index(entry):]
+
+
 def steady_laps(program, rows):
     """Returns {(row, priority): laps}. A lap's steps include the first of the next lap."""
     if not program.run(rows):  # untraced, so that a hang does not fill the disk
@@ -48,6 +54,8 @@ def steady_laps(program, rows):
                 sys.exit(f"{row}: {operations} operations, but {len(starts)} laps in the trace")
             cells[row, priority] = [steps[starts[lap]:starts[lap + 1] + 1]
                                     for lap in range(FIRST_LAP, FIRST_LAP + LAPS)]
+            if row == "irq_to_urgent":
+                cells[row, priority] = [from_the_isr(program, lap) for lap in cells[row, priority]]
         else:
             starts.append(index)
     return cells

@@ -114,7 +114,6 @@ static void run_fibers(void)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *idle = vcpu->head.idle;
-    vcpu->rings[WEFT_SLOT_WANTED] = NULL;
     do {
         bool is_summoned = is_cooperative(idle);
         vcpu->callbacks_are_due = false;

@@ -9,7 +9,7 @@ void weft_preempt_release(void)
 {
     struct weft_vcpu_head *head = weft_vcpu_head();
     weft_preempt_set_holds(head->holds - 1U);
-    if (WEFT_UNLIKELY(WEFT_LOAD_RELAXED(head->undecided) != 0)) {
+    if (WEFT_UNLIKELY(head->undecided != 0)) {
         weft_port_request_switch();
         weft_port_take_request();
     }

@@ -31,7 +31,7 @@ struct weft_bands {
 WEFT_INLINE void weft_preempt_set_holds(unsigned holds)
 {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    WEFT_STORE_RELAXED(weft_vcpu_head()->holds, (uint16_t)holds);
+    weft_vcpu_head()->holds = (uint16_t)holds;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
@@ -43,6 +43,16 @@ WEFT_INLINE void weft_preempt_hold(void)
 
 void weft_preempt_release(void);
 
+/* For a caller that has had the only hold. */
+WEFT_INLINE void weft_preempt_release_only(void)
+{
+    weft_preempt_set_holds(0);
+    if (WEFT_UNLIKELY(weft_vcpu_head()->undecided != 0)) {
+        weft_port_request_switch();
+        weft_port_take_request();
+    }
+}
+
 #else
 
 #define weft_is_banded(vcpu) ((void)(vcpu), false)
@@ -50,6 +60,7 @@ void weft_preempt_release(void);
 #define weft_preempt_set_holds(holds) ((void)0)
 #define weft_preempt_hold() ((void)0)
 #define weft_preempt_release() ((void)0)
+#define weft_preempt_release_only() ((void)0)
 
 #endif
 

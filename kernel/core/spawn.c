@@ -119,13 +119,13 @@ int weft_spawn_(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_opt
     if (WEFT_UNLIKELY(!weft_can_spawn())) {
         return -WEFT_EPERM;
     }
-    weft_preempt_hold();
+    weft_preempt_set_holds(1);
     struct weft_fiber *fiber = NULL;
     int error = create(&fiber, entry, arg, options, 0);
     if (WEFT_LIKELY(error == 0)) {
         start(fiber, out);
     }
-    weft_preempt_release();
+    weft_preempt_release_only();
     return error;
 }
 

@@ -108,13 +108,12 @@ static int idle_loop(struct weft_vcpu *vcpu, struct weft_fiber *idle)
 /* To bands.c, the idle context is a fiber below all others. */
 WEFT_INLINE void open_preemption(struct weft_vcpu *vcpu, struct weft_block *idle)
 {
-    vcpu->rings[WEFT_SLOT_WANTED] = &idle->fiber.waiter;
+    vcpu->rings[WEFT_SLOT_WANTED] = weft_is_banded(vcpu) ? NULL : &idle->fiber.waiter;
 #if WEFT_PORT_PREEMPTS
     idle->fiber.priority_bit = WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
     idle->fiber.base_priority = WEFT_PRIORITY_IDLE;
     idle->preempt_depth = 0;
     vcpu->head.next = &idle->fiber;
-    weft_preempt_set_holds(1);
 #endif
 }
 

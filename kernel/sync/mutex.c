@@ -29,7 +29,7 @@ WEFT_INLINE weft_key_t boost_owner(weft_mutex_t *mutex, weft_key_t key, uint32_t
     weft_port_unlock(key);
     weft_priority_raise(owner, bit);
     key = weft_port_lock(&mutex->queue_.lock);
-    weft_preempt_release();
+    weft_preempt_set_holds(0); /* the wait switches, or else weft_mutex_disinherit does */
     return key;
 }
 

@@ -54,6 +54,9 @@ typedef enum { WEFT_RUNNING, WEFT_READY, WEFT_WAITING, WEFT_DONE, WEFT_SUSPENDED
 
 /* The calls that take a priority check it inline. So a program in which the compiler can see that
  * all are cooperative does not link the code for preemption. */
+#ifndef WEFT_BANDS_COST_FLASH_
+#define WEFT_BANDS_COST_FLASH_ 0
+#endif
 int weft_use_band_(int priority);
 int weft_run_(weft_entry_t first, void *arg, const weft_options_t *options);
 int weft_spawn_(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_options_t *options);
@@ -62,6 +65,17 @@ int weft_set_priority_(weft_fiber_t fiber, int priority);
 WEFT_INLINE bool weft_is_cooperative_(int priority)
 {
     return WEFT_LIKELY(priority >= WEFT_PRIORITY_MIN && priority <= WEFT_PRIORITY_MAX);
+}
+
+/* Returns `copy`, so that the address of the original goes nowhere and the compiler still knows
+ * what it holds after other calls. */
+WEFT_INLINE const weft_options_t *weft_shield_(const weft_options_t *options, weft_options_t *copy)
+{
+    if (!WEFT_BANDS_COST_FLASH_ || options == NULL) {
+        return options;
+    }
+    *copy = *options;
+    return copy;
 }
 
 WEFT_INLINE int weft_use_priority_of_(const weft_options_t *options)
@@ -76,7 +90,8 @@ WEFT_INLINE int weft_use_priority_of_(const weft_options_t *options)
 WEFT_INLINE int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
 {
     int error = weft_use_priority_of_(options);
-    return error != 0 ? error : weft_run_(first, arg, options);
+    weft_options_t copy;
+    return error != 0 ? error : weft_run_(first, arg, weft_shield_(options, &copy));
 }
 
 /* vCPU. Makes a ready fiber on the caller's vCPU. `out` may be NULL. -EINVAL for bad options or a
@@ -85,7 +100,8 @@ WEFT_INLINE int weft_spawn(weft_fiber_t *out, weft_entry_t entry, void *arg,
                            const weft_options_t *options)
 {
     int error = weft_use_priority_of_(options);
-    return error != 0 ? error : weft_spawn_(out, entry, arg, options);
+    weft_options_t copy;
+    return error != 0 ? error : weft_spawn_(out, entry, arg, weft_shield_(options, &copy));
 }
 
 /* Fiber. Ends the caller, as returning `result` from its entry does. */

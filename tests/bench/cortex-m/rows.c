@@ -63,6 +63,27 @@ static double irq_wake(size_t shape)
     return cost;
 }
 
+#if !WEFT_SWITCH_BY_CALL
+/* It preempts a cooperative fiber. The vCPU preempts from here on, so this row comes last. */
+static double irq_to_urgent(size_t shape)
+{
+    (void)shape;
+    WEFT_STACK(stack, 256);
+    const weft_options_t options = {
+        .stack = stack, .stack_size = sizeof stack, .priority = WEFT_PRIORITY_URGENT(0)};
+    count = 0;
+    board_irq_attach(BOARD_SOFTWARE_IRQ, Software_IRQHandler);
+    BENCH_CHECK(weft_spawn(NULL, await_interrupts, (void *)bench_repeats, &options) == 0);
+    bench_begin();
+    for (size_t raised_so_far = 1; raised_so_far <= bench_repeats; raised_so_far++) {
+        NVIC_ISPR = 1U << BOARD_SOFTWARE_IRQ;
+        while (count != raised_so_far) {
+        }
+    }
+    return bench_end(bench_repeats);
+}
+#endif
+
 static void *count_once(void *unused)
 {
     count++;
@@ -115,6 +136,9 @@ static const struct row {
     {"timed_wait_64", WORKLOAD(timed_wait), BOTH, 1, 64},
     {"timed_wait_64_x4", WORKLOAD(timed_wait), BOTH, 4, 64},
     {"spawn_join", spawn_join, BOTH, 0, 0},
+#if !WEFT_SWITCH_BY_CALL
+    {"irq_to_urgent", irq_to_urgent, HIGHER, 0, 0},
+#endif
 };
 
 static void run_row(const struct row *row)

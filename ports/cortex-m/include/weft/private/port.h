@@ -93,6 +93,10 @@ WEFT_INLINE void weft_port_pause(weft_key_t key)
 #endif
 }
 
+#if !defined(WEFT_SWITCH_BY_CALL) || !WEFT_SWITCH_BY_CALL
+#define WEFT_BANDS_COST_FLASH_ 1
+#endif
+
 /* The same holds for PendSV and the next instruction. */
 WEFT_INLINE void weft_port_take_request(void)
 {
