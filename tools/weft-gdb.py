@@ -12,11 +12,13 @@ import unicodedata
 
 import gdb
 import gdb.types
+import gdb.types
 import gdb.unwinder
 
 NAME_LIMIT = 64
 DEEPEST_BACKTRACE = 10000
 BIT_OF_PRIORITY_0 = 25
+CMSIS_KEY_OF_PRIORITY_0 = 31
 PAGE = 4096
 
 # In the order of enum weft_wait_kind: a name, and whether the queue starts an object to show.
@@ -150,6 +152,8 @@ class Fiber:
         return int(timeout["deadline"]) if self.fiber["wait"] and timeout["link"] else "-"
 
     def priority(self):
+        if "ready_words" in dict(gdb.types.deep_items(gdb.lookup_type("struct weft_vcpu"))):
+            return int(self.fiber["priority_bit"]) - CMSIS_KEY_OF_PRIORITY_0
         return int(self.fiber["priority_bit"]).bit_length() - 1 - BIT_OF_PRIORITY_0
 
     def waits(self, blockers):

@@ -101,8 +101,7 @@ static void summon_idle(void)
 /* Under the lock. The next cooperative fiber has a turn before more callbacks, however late. */
 static void end_callbacks(struct weft_vcpu *vcpu, struct weft_fiber *idle)
 {
-    uint32_t lower = vcpu->ready & (WEFT_PRIORITY_BIT(WEFT_PRIORITY_CALLBACKS) - 1U);
-    vcpu->successor = weft_runq_pick(vcpu, lower);
+    vcpu->successor = weft_runq_below(vcpu, WEFT_PRIORITY_BIT(WEFT_PRIORITY_CALLBACKS));
     if (!vcpu->callbacks_are_due) {
         weft_runq_remove(vcpu, idle, true);
         idle->base_priority = WEFT_PRIORITY_IDLE;
@@ -135,13 +134,11 @@ static void run_fibers(void)
 static struct weft_fiber *choose(struct weft_vcpu *vcpu, weft_key_t key)
 {
     const struct weft_fiber *holder = vcpu->turn_holder;
-    uint32_t bits = vcpu->ready & ~WEFT_READY_WANTED;
-    struct weft_fiber *fiber = weft_runq_pick(vcpu, bits);
+    struct weft_fiber *fiber = weft_runq_first(vcpu);
     while (holder != NULL && fiber != holder && is_cooperative(fiber)) {
         struct weft_waiter *behind = fiber->waiter.next;
         if (behind == *fiber->ring) {
-            bits ^= fiber->priority_bit;
-            fiber = weft_runq_pick(vcpu, bits);
+            fiber = weft_runq_below(vcpu, fiber->priority_bit);
         } else {
             fiber = behind->fiber;
             if (fiber == holder || !is_cooperative(fiber)) {

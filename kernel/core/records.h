@@ -44,7 +44,14 @@
 #define WEFT_PRIORITY_CALLBACKS (WEFT_PRIORITY_MAX + 1)
 #define WEFT_SLOT_WANTED 4
 #define WEFT_SLOT(priority) (WEFT_SLOT_WANTED + 1 + WEFT_PRIORITY_HIGHEST - (priority))
+#if WEFT_CMSIS
+/* The slots go on through further words. A priority's "bit" is then only a key that sorts as one
+ * would, so outside run_queue.h it is compared, or passed to weft_priority_higher. */
+#define WEFT_READY_WORDS 3
+#define WEFT_PRIORITY_BIT(priority) ((uint32_t)(32 * WEFT_READY_WORDS - WEFT_SLOT(priority)))
+#else
 #define WEFT_PRIORITY_BIT(priority) (0x80000000U >> WEFT_SLOT(priority))
+#endif
 /* Its slot holds the idle context, or NULL in a vCPU that preempts. So this bit diverts any switch,
  * with no test. */
 #define WEFT_READY_WANTED (0x80000000U >> WEFT_SLOT_WANTED)
@@ -104,7 +111,14 @@ struct weft_vcpu {
         struct weft_vcpu_head head;
         struct weft_waiter *rings[WEFT_SLOT(WEFT_PRIORITY_IDLE) + 1];
     };
+#if WEFT_CMSIS
+    union {
+        uint32_t ready;
+        uint32_t ready_words[WEFT_READY_WORDS];
+    };
+#else
     uint32_t ready; /* the bit of each ring that is not empty; with one vCPU, WANTED too */
+#endif
 #if WEFT_PORT_PREEMPTS
     /* Under the lock, for each fiber that joins the run queue; returns it. NULL with `bands`. */
     struct weft_fiber *(*on_ready)(struct weft_fiber *fiber);

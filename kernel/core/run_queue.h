@@ -34,9 +34,47 @@ WEFT_INLINE void weft_runq_set_priority(struct weft_vcpu *vcpu, struct weft_fibe
     WEFT_PUBLISH(fiber->priority_bit, WEFT_PRIORITY_BIT(priority));
 }
 
+#if WEFT_CMSIS
+
+#define WEFT_SLOT_OF_BIT(bit) (32U * WEFT_READY_WORDS - (bit))
+#define WEFT_READY_WORD(vcpu, bit) ((vcpu)->ready_words[WEFT_SLOT_OF_BIT(bit) / 32U])
+#define WEFT_READY_MASK(bit) (0x80000000U >> WEFT_SLOT_OF_BIT(bit) % 32U)
+
+/* The first slot that is ready, if the words before `word` are 0 and that one is `bits`. */
+WEFT_INLINE unsigned weft_runq_first_slot(const struct weft_vcpu *vcpu, unsigned word,
+                                          uint32_t bits)
+{
+    if (word == 0 && bits != 0) {
+        return (unsigned)__builtin_clz(bits);
+    }
+    bits = word == 0 ? vcpu->ready_words[1] : bits;
+    if (word <= 1 && WEFT_LIKELY(bits != 0)) {
+        return 32U + (unsigned)__builtin_clz(bits);
+    }
+    return 64U + (unsigned)__builtin_clz(word <= 1 ? vcpu->ready_words[2] : bits);
+}
+
+#else
+
+#define WEFT_SLOT_OF_BIT(bit) ((unsigned)__builtin_clz(bit))
+#define WEFT_READY_WORD(vcpu, bit) ((vcpu)->ready)
+#define WEFT_READY_MASK(bit) (bit)
+#define weft_runq_first_slot(vcpu, word, bits) __builtin_clz(bits)
+
+#endif
+
 WEFT_INLINE int weft_priority_of_bit(uint32_t bit)
 {
-    return WEFT_SLOT(0) - __builtin_clz(bit);
+    return WEFT_SLOT(0) - (int)WEFT_SLOT_OF_BIT(bit);
+}
+
+/* For weft_priority_of_bit, which then gives the higher of the two. Either may be 0. */
+WEFT_INLINE uint32_t weft_priority_higher(uint32_t a, uint32_t b)
+{
+    if (WEFT_CMSIS) {
+        return a > b ? a : b;
+    }
+    return a | b;
 }
 
 /* Whether its ring is that of the suspended. */
@@ -54,7 +92,7 @@ WEFT_INLINE void weft_runq_append(struct weft_vcpu *vcpu, struct weft_fiber *fib
     } else {
         *ring = &fiber->waiter;
         weft_ring_init(&fiber->waiter);
-        vcpu->ready |= fiber->priority_bit;
+        WEFT_READY_WORD(vcpu, fiber->priority_bit) |= WEFT_READY_MASK(fiber->priority_bit);
     }
 }
 
@@ -78,7 +116,7 @@ WEFT_INLINE void weft_runq_remove(struct weft_vcpu *vcpu, struct weft_fiber *fib
     if (next == &fiber->waiter) {
         WEFT_BRANCH();
         *ring = NULL;
-        vcpu->ready ^= fiber->priority_bit;
+        WEFT_READY_WORD(vcpu, fiber->priority_bit) ^= WEFT_READY_MASK(fiber->priority_bit);
     } else {
         weft_ring_unlink(prev, next);
         if (is_running || *ring == &fiber->waiter) {
@@ -101,10 +139,20 @@ WEFT_INLINE void weft_runq_promote(struct weft_fiber *last)
     *last->ring = &last->waiter;
 }
 
-/* The head of the highest ring among `bits`. */
+/* The head of the highest ring among `bits`, which stand for `ready`. */
 WEFT_INLINE struct weft_fiber *weft_runq_pick(const struct weft_vcpu *vcpu, uint32_t bits)
 {
-    return WEFT_CONTAINER(vcpu->rings[__builtin_clz(bits)], struct weft_fiber, waiter);
+    return WEFT_CONTAINER(vcpu->rings[weft_runq_first_slot(vcpu, 0, bits)], struct weft_fiber,
+                          waiter);
+}
+
+/* The head of the highest ring below the priority of `bit`. */
+WEFT_INLINE struct weft_fiber *weft_runq_below(const struct weft_vcpu *vcpu, uint32_t bit)
+{
+    uint32_t lower = WEFT_READY_WORD(vcpu, bit) & (WEFT_READY_MASK(bit) - 1U);
+    return WEFT_CONTAINER(
+        vcpu->rings[weft_runq_first_slot(vcpu, WEFT_SLOT_OF_BIT(bit) / 32U, lower)],
+        struct weft_fiber, waiter);
 }
 
 WEFT_INLINE struct weft_fiber *weft_runq_first(const struct weft_vcpu *vcpu)
@@ -114,6 +162,10 @@ WEFT_INLINE struct weft_fiber *weft_runq_first(const struct weft_vcpu *vcpu)
 
 WEFT_INLINE bool weft_runq_is_empty(const struct weft_vcpu *vcpu)
 {
+    if (WEFT_CMSIS) {
+        return weft_runq_first_slot(vcpu, 0, vcpu->ready & ~WEFT_READY_WANTED) ==
+               WEFT_SLOT(WEFT_PRIORITY_IDLE);
+    }
     return (vcpu->ready & ~WEFT_READY_WANTED) == WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
 }
 

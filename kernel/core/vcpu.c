@@ -147,7 +147,8 @@ int weft_run_(weft_entry_t first, void *arg, const weft_options_t *options)
     vcpu->rings[WEFT_SLOT(WEFT_PRIORITY_IDLE)] = &idle->waiter;
     vcpu->sleepers.armed = UINT64_MAX;
     weft_key_t key = weft_vcpu_lock(vcpu);
-    vcpu->ready |= WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
+    WEFT_READY_WORD(vcpu, WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE)) |=
+        WEFT_READY_MASK(WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE));
     open_preemption(vcpu, &block);
     vcpu->head.idle = idle;
     WEFT_PUBLISH(vcpu->head.current, idle);

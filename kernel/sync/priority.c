@@ -9,7 +9,7 @@ WEFT_INLINE uint32_t inherited_bits(const struct weft_fiber *fiber)
     for (weft_mutex_t *mutex = WEFT_PEEK(fiber->held); mutex != NULL; mutex = mutex->next_held_) {
         weft_key_t key = weft_port_lock(&mutex->queue_.lock);
         const struct weft_waiter *first = mutex->queue_.first;
-        bits |= first != NULL ? first->priority_bit : 0;
+        bits = weft_priority_higher(bits, first != NULL ? first->priority_bit : 0);
         weft_port_unlock(key);
     }
     return bits;
@@ -39,7 +39,8 @@ static struct weft_fiber *apply(struct weft_fiber *fiber, uint32_t bits)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     weft_key_t key = weft_vcpu_lock(vcpu);
-    int priority = weft_priority_of_bit(bits | WEFT_PRIORITY_BIT(fiber->base_priority));
+    int priority =
+        weft_priority_of_bit(weft_priority_higher(bits, WEFT_PRIORITY_BIT(fiber->base_priority)));
     if (WEFT_PRIORITY_BIT(priority) != fiber->priority_bit) {
         if (weft_fiber_is_parked(vcpu, fiber)) {
             WEFT_PUBLISH(fiber->priority_bit, WEFT_PRIORITY_BIT(priority));

@@ -14,7 +14,7 @@ void weft_suspend_settle(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
         weft_runq_remove(vcpu, fiber, false);
     }
     if (!suspended) {
-        fiber->ring = &vcpu->rings[__builtin_clz(fiber->priority_bit)];
+        fiber->ring = &vcpu->rings[WEFT_SLOT_OF_BIT(fiber->priority_bit)];
         if (is_ready) {
             weft_runq_add(vcpu, fiber);
         }

@@ -3,6 +3,8 @@
 weft_dirs += ports/cortex-m
 weft_library_flags += -ffunction-sections -fdata-sections
 
+weft_options += WEFT_CMSIS=0 # Add CMSIS-RTOS2, and the priorities that it needs
+
 # A frame whose variables are all written cannot jump the guard. GCC has the flag since version 12.
 weft_options += WEFT_STACK_PROBES=1 # With checks, fill the program's local variables
 weft_program_flags_if_WEFT_CHECKS_if_WEFT_STACK_PROBES += -ftrivial-auto-var-init=pattern

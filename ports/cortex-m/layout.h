@@ -13,6 +13,10 @@
 #define WEFT_LIBC_STATE 1
 #endif
 
+#ifndef WEFT_CMSIS
+#define WEFT_CMSIS 0
+#endif
+
 #ifndef WEFT_PENDSV_HANDLER
 #define WEFT_PENDSV_HANDLER PendSV_Handler
 #endif
@@ -21,11 +25,13 @@
  * link. */
 #if WEFT_SWITCH_BY_CALL
 #define weft_cortex_m_leave_idle WEFT_PASTE(weft_cortex_m_leave_idle_call_guard, WEFT_GUARD)
+#elif WEFT_CMSIS
+#define weft_cortex_m_leave_idle WEFT_PASTE(weft_cortex_m_leave_idle_cmsis_guard, WEFT_GUARD)
 #else
 #define weft_cortex_m_leave_idle WEFT_PASTE(weft_cortex_m_leave_idle_pendsv_guard, WEFT_GUARD)
 #endif
 
-#define WEFT_VCPU_BANDS 120
+#define WEFT_VCPU_BANDS (120 + WEFT_CMSIS * 200)
 #define WEFT_FIBER_RESULT 32
 #define WEFT_FIBER_STACK_BASE 64
 

@@ -385,7 +385,13 @@ function weft_pendsv_handler
 #endif
     msr psp, r2
 5:  bx lr
+#if WEFT_CMSIS /* too far for the offset of a 16-bit load */
+10: movs r0, #(WEFT_VCPU_BANDS / 4)
+    lsls r0, r0, #2
+    ldr r0, [r2, r0]
+#else
 10: ldr r0, [r2, #WEFT_VCPU_BANDS]
+#endif
     cmp r0, #0
     beq 5b
     decide

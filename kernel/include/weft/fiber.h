@@ -20,7 +20,7 @@ WEFT_BEGIN_C
  * both cooperative, a ready one of higher priority preempts at once. On Linux the bands only set
  * the order, and with SWITCH=call they give -ENOTSUP. The number next to each end of the
  * cooperative band is no priority, so that one off does not change what a fiber may share. */
-#define WEFT_URGENT_PRIORITIES 8
+#define WEFT_URGENT_PRIORITIES (WEFT_CMSIS ? 56 : 8)
 #define WEFT_BACKGROUND_PRIORITIES 4
 #define WEFT_PRIORITY_URGENT(n) (WEFT_PRIORITY_MAX + 2 + (n))
 #define WEFT_PRIORITY_BACKGROUND(n) (WEFT_PRIORITY_MIN - 1 - WEFT_BACKGROUND_PRIORITIES + (n))

@@ -23,6 +23,16 @@
 #define WEFT_INSIGHT 0
 #endif
 
+/* 1 adds CMSIS-RTOS2, and the urgent priorities that it needs. A program that disagrees with the
+ * library on their number does not link. */
+#ifndef WEFT_CMSIS
+#define WEFT_CMSIS 0
+#endif
+#if WEFT_CMSIS
+#define weft_use_band_ weft_use_band_with_cmsis
+#define weft_timer_band_ops_ weft_timer_band_ops_with_cmsis
+#endif
+
 /* It changes what a stack must hold, so a program and a library that disagree do not link. */
 #if WEFT_INSIGHT
 #define weft_run_ weft_run_with_insight
