@@ -81,7 +81,7 @@ WEFT_INLINE int weft_fiber_priority(const struct weft_fiber *fiber)
     return weft_priority_of_bit(WEFT_PEEK(fiber->priority_bit));
 }
 
-/* On its vCPU. `traits` are WEFT_TRAIT_PINNED or WEFT_TRAIT_STEALABLE. */
+/* On its vCPU. `traits` are WEFT_TRAIT_PINNED, _STEALABLE or _SENDS_FRONT. */
 WEFT_INLINE void weft_fiber_set_traits(struct weft_fiber *fiber, uint8_t traits, bool on)
 {
     fiber->traits = (uint8_t)(on ? fiber->traits | traits : fiber->traits & ~traits);

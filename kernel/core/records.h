@@ -13,11 +13,12 @@
 #define WEFT_STATUS_SUSPENDED 0x08U
 #define WEFT_STATUS_OFFERED 0x80U /* another vCPU may take it over while it waits */
 
-#define WEFT_TRAIT_EXTENDED 0x01U  /* an extension with an exit hook lies right below its block */
-#define WEFT_TRAIT_LOCALS 0x02U    /* its local slots are initialised */
-#define WEFT_TRAIT_PINNED 0x04U    /* it may not migrate */
-#define WEFT_TRAIT_STEALABLE 0x08U /* its vCPU may pass it to an idle one */
-#define WEFT_TRAIT_LIBC 0x10U      /* it has libc state that its exit must free */
+#define WEFT_TRAIT_EXTENDED 0x01U    /* an extension with an exit hook lies right below its block */
+#define WEFT_TRAIT_LOCALS 0x02U      /* its local slots are initialised */
+#define WEFT_TRAIT_PINNED 0x04U      /* it may not migrate */
+#define WEFT_TRAIT_STEALABLE 0x08U   /* its vCPU may pass it to an idle one */
+#define WEFT_TRAIT_LIBC 0x10U        /* it has libc state that its exit must free */
+#define WEFT_TRAIT_SENDS_FRONT 0x80U /* it waits to send to the front of a channel */
 
 /* Why a vCPU's next switch must go through its idle context. */
 #define WEFT_ATTENTION_ALARM 0x01U  /* the clock must be read */

@@ -1,33 +1,8 @@
-#include "select.h"
-
-WEFT_INLINE bool is_closed(const weft_chan_t *chan)
-{
-    return chan->open_size_ == 0;
-}
-
-WEFT_INLINE bool has_room(const weft_chan_t *chan)
-{
-    return chan->used_ != chan->size_ && !is_closed(chan);
-}
+#include "chan.h"
 
 void weft_chan_copy_(void *to, const void *from, size_t size)
 {
     weft_port_copy(to, from, size);
-}
-
-/* Gives the room in the buffer to waiting senders, and releases the lock. An ISR that comes during
- * a pause sees that they wait and leaves the room alone, or makes more and carries on. */
-static void refill(weft_chan_t *chan, weft_key_t key)
-{
-    while (chan->queue_.first != NULL && has_room(chan)) {
-        weft_waitq_pause(key);
-        const struct weft_waiter *sender = chan->queue_.first;
-        if (sender != NULL && has_room(chan) && weft_waitq_wake_first(&chan->queue_) != NULL) {
-            weft_chan_copy_(weft_chan_advance_(chan, true, chan->item_size_), sender->data,
-                            chan->item_size_);
-        }
-    }
-    weft_waitq_unlock(&chan->queue_, key);
 }
 
 WEFT_INLINE int transfer(weft_chan_t *chan, weft_key_t key, void *item, bool sending)
@@ -35,16 +10,19 @@ WEFT_INLINE int transfer(weft_chan_t *chan, weft_key_t key, void *item, bool sen
     uint8_t kind = sending ? WEFT_WAIT_SEND : WEFT_WAIT_RECV;
     for (;; weft_waitq_pause(key)) {
         const struct weft_waiter *first = chan->queue_.first;
+        /* A close leaves a sender no receiver to meet, so meeting one needs no test for that. */
+        bool meets = first != NULL && chan->queue_.kind != kind;
         void *other;
-        if (sending ? first == NULL && has_room(chan) : chan->used_ != 0) {
+        if (sending ? first == NULL && weft_chan_has_room(chan) : chan->used_ != 0) {
             other = weft_chan_advance_(chan, sending, chan->item_size_);
-        } else if (WEFT_UNLIKELY(is_closed(chan))) {
+        } else if (!(sending && meets) && WEFT_UNLIKELY(weft_chan_is_closed(chan))) {
             weft_port_unlock(key);
             return -WEFT_EPIPE;
-        } else if (first == NULL || chan->queue_.kind == kind) {
+        } else if (!meets) {
             chan->queue_.kind = kind;
             return WEFT_CHAN_MUST_WAIT_;
-        } else if (WEFT_LIKELY(weft_waitq_wake_first(&chan->queue_) != NULL)) {
+        } else if (WEFT_LIKELY(weft_waitq_wake_first(&chan->queue_) != NULL &&
+                               (!sending || first->data != NULL))) {
             other = first->data;
         } else {
             continue;
@@ -53,7 +31,7 @@ WEFT_INLINE int transfer(weft_chan_t *chan, weft_key_t key, void *item, bool sen
         if (sending) {
             weft_waitq_unlock(&chan->queue_, key);
         } else {
-            refill(chan, key);
+            weft_chan_refill(chan, key);
         }
         return 0;
     }
@@ -84,6 +62,7 @@ void weft_chan_close(weft_chan_t *chan)
 {
     weft_key_t key = weft_port_lock(&chan->queue_.lock);
     chan->open_size_ = 0;
+    chan->queue_.kind = WEFT_WAIT_SEND; /* so that an ISR which sends in a pause sees no receiver */
     weft_waitq_wake_all(&chan->queue_, key, -WEFT_EPIPE);
 }
 
@@ -95,30 +74,25 @@ size_t weft_chan_count(weft_chan_t *chan)
     return used != 0 ? used / chan->item_size_ : 0;
 }
 
-static weft_chan_t *chan_of(const weft_case_t *choice)
-{
-    return WEFT_CONTAINER(choice->queue_, weft_chan_t, queue_);
-}
-
 static int probe(const weft_case_t *choice)
 {
-    const weft_chan_t *chan = chan_of(choice);
+    const weft_chan_t *chan = weft_chan_of(choice);
     bool sending = choice->type_->kind == WEFT_WAIT_SEND;
     if (chan->queue_.first != NULL && chan->queue_.kind != choice->type_->kind) {
         bool meets_itself = chan->size_ == 0 && chan->queue_.first->fiber == choice->waiter_.fiber;
         return meets_itself ? -WEFT_EINVAL : 1;
     }
-    return is_closed(chan) || (sending ? has_room(chan) : chan->used_ != 0);
+    return weft_chan_is_closed(chan) || (sending ? weft_chan_has_room(chan) : chan->used_ != 0);
 }
 
 static int try_send(weft_case_t *choice)
 {
-    return weft_chan_send(chan_of(choice), choice->item_, WEFT_NO_WAIT);
+    return weft_chan_send(weft_chan_of(choice), choice->item_, WEFT_NO_WAIT);
 }
 
 static int try_recv(weft_case_t *choice)
 {
-    return weft_chan_recv(chan_of(choice), choice->item_, WEFT_NO_WAIT);
+    return weft_chan_recv(weft_chan_of(choice), choice->item_, WEFT_NO_WAIT);
 }
 
 static weft_case_t make_case(const struct weft_case_type *type, weft_chan_t *chan, void *item)
@@ -127,13 +101,13 @@ static weft_case_t make_case(const struct weft_case_type *type, weft_chan_t *cha
     return (weft_case_t){.type_ = type, .queue_ = valid ? &chan->queue_ : NULL, .item_ = item};
 }
 
-weft_case_t weft_case_send(weft_chan_t *chan, const void *item)
+weft_case_t weft_case_send_(weft_chan_t *chan, const void *item)
 {
     static const struct weft_case_type type = {try_send, probe, WEFT_WAIT_SEND, false};
     return make_case(&type, chan, (void *)item);
 }
 
-weft_case_t weft_case_recv(weft_chan_t *chan, void *item)
+weft_case_t weft_case_recv_(weft_chan_t *chan, void *item)
 {
     static const struct weft_case_type type = {try_recv, probe, WEFT_WAIT_RECV, false};
     return make_case(&type, chan, item);

@@ -5,6 +5,7 @@ enum kind {
     /* Any context can release these, one waiter at a time. */
     SEM,
     SEND,
+    FRONT,
     RECV,
     EVENTS,
     POOL,
@@ -19,8 +20,9 @@ enum kind {
     KINDS
 };
 
-static const char *const kind_names[KINDS] = {"sem",  "send",  "recv", "events", "pool",  "select",
-                                              "cond", "mutex", "read", "write",  "group", "join"};
+static const char *const kind_names[KINDS] = {"sem",   "send",   "front", "recv",  "events",
+                                              "pool",  "select", "cond",  "mutex", "read",
+                                              "write", "group",  "join"};
 
 /* Objects on which the wait of `kind` blocks until release is called. */
 struct scene {
@@ -93,6 +95,8 @@ static int wait_once(void *arg)
         return weft_sem_take(&scene->objects.sem, deadline);
     case SEND:
         return weft_chan_send(&scene->objects.chan, &item, deadline);
+    case FRONT:
+        return weft_chan_send_front(&scene->objects.chan, &item, deadline);
     case RECV:
         return weft_chan_recv(&scene->objects.chan, &item, deadline);
     case EVENTS:
@@ -118,6 +122,7 @@ static int release(void *arg)
     int item = 0;
     switch (scene->kind) {
     case SEND:
+    case FRONT:
         return weft_chan_recv(&scene->objects.chan, &item, WEFT_NO_WAIT);
     case RECV:
         return weft_chan_send(&scene->objects.chan, &item, WEFT_NO_WAIT);
@@ -153,6 +158,7 @@ static void prepare(struct scene *scene)
     weft_options_t options = {.pool = test_pool, .joinable = scene->kind == JOIN};
     switch (scene->kind) {
     case SEND:
+    case FRONT:
     case POOL:
         EXPECT(wait_once(scene), 0);
         break;

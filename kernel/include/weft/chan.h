@@ -117,6 +117,59 @@ WEFT_INLINE int weft_chan_recv(weft_chan_t *chan, void *item, weft_deadline_t de
                                __builtin_object_size(item, 0), deadline, false);
 }
 
+/* NULL, which every call refuses, if an item is larger than the `room` in the caller's object. */
+WEFT_INLINE weft_chan_t *weft_chan_if_fits_(weft_chan_t *chan, size_t room)
+{
+    return WEFT_CHECKS && chan != NULL && chan->item_size_ > room ? NULL : chan;
+}
+
+int weft_chan_send_front_(weft_chan_t *chan, const void *item, weft_deadline_t deadline);
+int weft_chan_peek_(weft_chan_t *chan, void *item, weft_deadline_t deadline);
+int weft_chan_overwrite_(weft_chan_t *chan, const void *item);
+
+/* As weft_chan_send, but the item goes ahead of all that are in the buffer when it gets room. */
+WEFT_INLINE int weft_chan_send_front(weft_chan_t *chan, const void *item, weft_deadline_t deadline)
+{
+    return weft_chan_send_front_(weft_chan_if_fits_(chan, __builtin_object_size(item, 0)), item,
+                                 deadline);
+}
+
+/* As weft_chan_recv, but leaves the item in the buffer. It does not see one that a receiver takes
+ * before the caller runs. -EINVAL for capacity 0. */
+WEFT_INLINE int weft_chan_peek(weft_chan_t *chan, void *item, weft_deadline_t deadline)
+{
+    return weft_chan_peek_(weft_chan_if_fits_(chan, __builtin_object_size(item, 0)), item,
+                           deadline);
+}
+
+/* Anywhere. A send that never waits: if the buffer is full it drops the oldest item, and returns 1
+ * in place of 0. -EINVAL for capacity 0. */
+WEFT_INLINE int weft_chan_overwrite(weft_chan_t *chan, const void *item)
+{
+    return weft_chan_overwrite_(weft_chan_if_fits_(chan, __builtin_object_size(item, 0)), item);
+}
+
+/* Without optimisation, an object's size can only be seen where the call is written. An item may
+ * have commas in it, so the compiler and not the preprocessor parts it from the deadline. */
+#if !defined(__OPTIMIZE__) && !defined(__cplusplus)
+#define WEFT_CHAN_FOR_(chan, ...) weft_chan_if_fits_(chan, __builtin_object_size((__VA_ARGS__), 0))
+#define WEFT_CHAN_FOR_FIRST_(chan, ...) WEFT_CHAN_FOR_(chan, __builtin_choose_expr(1, __VA_ARGS__))
+#define weft_chan_send(chan, ...)                                                                  \
+    weft_chan_send(WEFT_CHAN_FOR_FIRST_(chan, __VA_ARGS__), __VA_ARGS__)
+#define weft_chan_recv(chan, ...)                                                                  \
+    weft_chan_recv(WEFT_CHAN_FOR_FIRST_(chan, __VA_ARGS__), __VA_ARGS__)
+#define weft_chan_send_front(chan, ...)                                                            \
+    weft_chan_send_front(WEFT_CHAN_FOR_FIRST_(chan, __VA_ARGS__), __VA_ARGS__)
+#define weft_chan_peek(chan, ...)                                                                  \
+    weft_chan_peek(WEFT_CHAN_FOR_FIRST_(chan, __VA_ARGS__), __VA_ARGS__)
+#define weft_chan_overwrite(chan, ...)                                                             \
+    weft_chan_overwrite(WEFT_CHAN_FOR_(chan, __VA_ARGS__), __VA_ARGS__)
+#endif
+
+/* Anywhere. Drops the items in the buffer, and returns how many. Senders that wait then get the
+ * room. Receivers go on waiting, and a closed channel stays closed. */
+size_t weft_chan_reset(weft_chan_t *chan);
+
 /* Anywhere. Wakes every waiter with -EPIPE. Closing twice is harmless. */
 void weft_chan_close(weft_chan_t *chan);
 
