@@ -29,6 +29,7 @@
 #include <weft/select.h>
 #include <weft/sem.h>
 #include <weft/stack.h>
+#include <weft/stream.h>
 #include <weft/time.h>
 #include <weft/timer.h>
 #include <weft/trace.h>

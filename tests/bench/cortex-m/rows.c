@@ -109,6 +109,46 @@ static double spawn_join(size_t shape)
     return cost;
 }
 
+#define BURST 32U
+
+static uint32_t ring[BURST / sizeof(uint32_t) * 2];
+static weft_stream_t stream = WEFT_STREAM_INIT(ring, sizeof ring, BURST);
+
+static double stream_copy(size_t shape)
+{
+    uint32_t bytes[BURST / sizeof(uint32_t)] = {0};
+    size_t moved = 0;
+    (void)shape;
+    count = 0;
+    bench_begin();
+    for (size_t left = bench_repeats; left != 0; left--) {
+        weft_stream_write(&stream, bytes, BURST, WEFT_NO_WAIT);
+        moved += (size_t)weft_stream_read(&stream, bytes, BURST, WEFT_NO_WAIT);
+        count++;
+    }
+    double cost = bench_end(bench_repeats);
+    BENCH_CHECK(moved == bench_repeats * BURST);
+    return cost;
+}
+
+static double stream_dma(size_t shape)
+{
+    size_t moved = 0;
+    (void)shape;
+    count = 0;
+    bench_begin();
+    for (size_t left = bench_repeats; left != 0; left--) {
+        const void *span;
+        weft_stream_advance(&stream, BURST, BURST);
+        size_t length = (size_t)weft_stream_peek(&stream, &span, WEFT_NO_WAIT);
+        moved += weft_stream_consume(&stream, length) == 0 ? length : 0;
+        count++;
+    }
+    double cost = bench_end(bench_repeats);
+    BENCH_CHECK(moved == bench_repeats * BURST);
+    return cost;
+}
+
 enum { EQUAL = 1, HIGHER = 2, BOTH = EQUAL | HIGHER };
 
 static const struct row {
@@ -129,6 +169,8 @@ static const struct row {
     {"chan_local", WORKLOAD(chan_local), EQUAL, 0, 0},
     {"chan_pingpong", WORKLOAD(chan_pingpong), BOTH, 1, 0},
     {"chan_pingpong_x4", WORKLOAD(chan_pingpong), BOTH, 4, 0},
+    {"stream_copy", stream_copy, EQUAL, 0, 0},
+    {"stream_dma", stream_dma, EQUAL, 0, 0},
     {"irq_wake", irq_wake, BOTH, 1, 0},
     {"irq_wake_x4", irq_wake, BOTH, 4, 0},
     {"timed_wait_0", WORKLOAD(timed_wait), BOTH, 1, 0},
