@@ -27,7 +27,7 @@ USERS = None
 POINTERS = {
     r"take_": r"weft_stack_pool_take_",
     r"put_": r"weft_stack_pool_put_",
-    r"prepare": r"prepare_fiber",
+    r"prepare": r"prepare_(fiber|in_band)",
     r"fire": r"fire_fiber",
     r"dismiss": r"wake_fiber",
     r"attempt": r"attempt|try_(take|send|recv)",
@@ -48,7 +48,7 @@ NEVER_ON_A_FIBER = r"serve_and_(rotate|resume)|make_way"
 
 # The library's functions at the bottom of a fiber's stack.
 START = r"weft_cortex_m_start"
-ENTRIES = START + r"|run_fiber"
+ENTRIES = START + r"|run_fiber|make_calls"
 # Only the core calls these.
 HANDLERS = r"weft_pendsv_handler"
 

@@ -15,6 +15,7 @@
 #include <weft/chan.h>
 #include <weft/cond.h>
 #include <weft/critical.h>
+#include <weft/defer.h>
 #include <weft/errors.h>
 #include <weft/events.h>
 #include <weft/fiber.h>
