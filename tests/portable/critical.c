@@ -64,6 +64,21 @@ TEST(critical_section_admits_calls_that_do_not_block_from_anywhere)
     }
 }
 
+TEST(critical_section_holds_off_an_urgent_fiber_until_its_end)
+{
+    require_preemption();
+    weft_sem_t sem = WEFT_SEM_INIT(0);
+    weft_fiber_t urgent = park_call(take_sem, &sem, 'u', WEFT_PRIORITY_URGENT(0));
+    weft_critical_t outer = weft_critical_enter();
+    CHECK_OK(give_sem(&sem));
+    weft_critical_leave(weft_critical_enter());
+    test_mark('a');
+    weft_critical_leave(outer);
+    test_mark('b');
+    CHECK_ORDER("aub");
+    CHECK_OK(test_join(urgent));
+}
+
 static uint64_t give_once(void *sem)
 {
     CHECK_OK(give_sem(sem));

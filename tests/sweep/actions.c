@@ -21,7 +21,7 @@ WEFT_STACK(timer_stack, STACK_BYTES);
 
 static struct ledger {
     uint32_t given, taken;
-    uint32_t items, sent[MAX_ITEMS], received[MAX_ITEMS];
+    uint32_t items, sent[MAX_ITEMS], received[MAX_ITEMS], dropped;
     uint32_t sets, consumed;
     uint32_t senders; /* whose calls are under way */
     uint32_t timer_calls;
@@ -150,13 +150,48 @@ static int note_receipt(int result, const struct item *item)
     return result;
 }
 
-static int run_send(struct actor *actor)
+static int send_to(bool front, const struct actor *actor)
 {
     struct item item = new_item();
     enter(&ledger.senders, 1);
-    int result = weft_chan_send(&chan, &item, actor->deadline);
+    int result = front ? weft_chan_send_front(&chan, &item, actor->deadline)
+                       : weft_chan_send(&chan, &item, actor->deadline);
     enter(&ledger.senders, -1);
     return enter_if_done(result, &ledger.sent[item.number], 1);
+}
+
+static int run_send(struct actor *actor)
+{
+    return send_to(false, actor);
+}
+
+static int run_send_front(struct actor *actor)
+{
+    return send_to(true, actor);
+}
+
+static int run_overwrite(struct actor *actor)
+{
+    (void)actor;
+    struct item item = new_item();
+    int result = weft_chan_overwrite(&chan, &item);
+    enter(&ledger.dropped, result == 1);
+    return enter_if_done(result == 1 ? 0 : result, &ledger.sent[item.number], 1);
+}
+
+static int run_reset(struct actor *actor)
+{
+    (void)actor;
+    enter(&ledger.dropped, (int)weft_chan_reset(&chan));
+    return 0;
+}
+
+static int run_peek(struct actor *actor)
+{
+    struct item item = {0, 0};
+    int result = weft_chan_peek(&chan, &item, actor->deadline);
+    EXPECT(result != 0 || item.inverse == ~item.number, "a torn item was seen");
+    return result;
 }
 
 static bool can_send(const struct actor *actor)
@@ -192,6 +227,10 @@ bool channel_is_closed(void)
 
 const struct action send = {run_send, can_send, &receive};
 const struct action receive = {run_receive, can_receive, &send};
+const struct action send_front = {run_send_front, can_send, &receive};
+const struct action peek = {run_peek, can_receive, &send};
+const struct action overwrite = {.run = run_overwrite};
+const struct action reset_channel = {.run = run_reset};
 const struct action close_channel = {.run = run_close};
 
 /* The events. */
@@ -384,7 +423,10 @@ void audit_objects(void)
     struct item item = {0, 0};
     while (note_receipt(weft_chan_recv(&chan, &item, WEFT_NO_WAIT), &item) == 0) {
     }
+    uint32_t missing = 0;
     for (size_t i = 0; i < ledger.items; i++) {
-        EXPECT(ledger.sent[i] == ledger.received[i], "an item was lost or made up");
+        EXPECT(ledger.sent[i] >= ledger.received[i], "an item was made up");
+        missing += ledger.sent[i] - ledger.received[i];
     }
+    EXPECT(missing == ledger.dropped, "an item was lost");
 }

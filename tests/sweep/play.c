@@ -232,6 +232,7 @@ static void *direct(void *unused)
     }
     audit_objects();
     audit_timer();
+    audit_stream();
     return NULL;
 }
 
@@ -263,6 +264,7 @@ void play(const struct scenario *scenario, const struct handler *handler)
     }
     reset_objects(scenario->capacity);
     reset_timer();
+    reset_stream();
     weft_sem_init(&subject_done, 0);
     weft_options_t options = {.stack = director_stack,
                               .stack_size = sizeof director_stack,

@@ -13,6 +13,12 @@ static const struct handler takes = {"take", {&take}, false};
 static const struct handler sends = {"send", {&send}, false};
 static const struct handler receives = {"receive", {&receive}, false};
 static const struct handler closes = {"close", {&close_channel}, false};
+static const struct handler overwrites = {"overwrite", {&overwrite}, false};
+static const struct handler resets = {"peek and reset", {&peek, &reset_channel}, false};
+static const struct handler writes = {"write", {&write_stream}, false};
+static const struct handler reads = {"read", {&read_stream}, false};
+static const struct handler advances = {"advance", {&advance_stream}, false};
+static const struct handler ends = {"close the stream", {&close_stream}, false};
 static const struct handler sets = {"set", {&set_consumed}, false};
 static const struct handler consumes = {"consume", {&consume}, false};
 static const struct handler ticks = {"deadline", {&tick}, false};
@@ -84,6 +90,37 @@ const struct scenario scenarios[] = {
     {"receive and block",
      {ROLE(SUBJECT, receive, 0)},
      {&all, &sends, &closes}, 1, false},
+    {"peek and block",
+     {ROLE(SUBJECT, peek, 0)},
+     {&overwrites, &closes}, 1, false},
+    {"send past a peeker",
+     {ROLE(PARKED, peek, 1), ROLE(SUBJECT, send, 0)},
+     {&overwrites, &closes}, 2, false},
+    {"overwrite for a receiver",
+     {ROLE(PARKED, peek, 1), ROLE(PARKED, receive, 0), ROLE(SUBJECT, overwrite, 0)},
+     {&sends, &closes}, 1, false},
+    {"send to the front and block",
+     {ROLE(SETUP, send, 0), ROLE(SUBJECT, send_front, 0)},
+     {&receives, &closes}, 1, false},
+    {"reset under senders",
+     {ROLE(SETUP, send, 0), ROLE(PARKED, send_front, 1), ROLE(PARKED, send, 0),
+      ROLE(SUBJECT, reset_channel, 0)},
+     {&overwrites, &resets, &closes}, 1, false},
+    {"read and block",
+     {TIMED(SUBJECT, read_stream, 0)},
+     {&writes, &ends, &ticks}, 0, false},
+    {"read under a device",
+     {ROLE(SETUP, advance_stream, 0), ROLE(SUBJECT, read_stream, 0)},
+     {&advances}, 0, false},
+    {"write to a reader",
+     {ROLE(PARKED, read_stream, 1), ROLE(SUBJECT, write_stream, 0)},
+     {&writes, &ends, &evicts}, 0, false},
+    {"write and block",
+     {ROLE(SUBJECT, overfill_stream, 0)},
+     {&reads, &ends, &interrupts}, 0, false},
+    {"select on a stream",
+     {ROLE(SUBJECT, select_stream, 0)},
+     {&writes}, 0, false},
     {"wait for events",
      {ROLE(PARKED, consume, -1), ROLE(SUBJECT, consume, 0)},
      {&all, &sets}, 1, false},

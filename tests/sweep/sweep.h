@@ -84,6 +84,7 @@ struct actor {
 /* actions.c: the objects, and a ledger of what went in and out of them. */
 extern const struct action yield, leave, join_subject, raise_last_waiter;
 extern const struct action take, give, give_three, send, receive, close_channel;
+extern const struct action send_front, overwrite, peek, reset_channel;
 extern const struct action observe, consume, set_consumed, set_both, select_input, select_output;
 extern const struct action sleep, await_timer, await_timer_fiber, tick, tick_and_yield;
 extern const struct action interrupt_subject, interrupt_waiter;
@@ -95,6 +96,12 @@ bool channel_is_closed(void);
 extern const struct action start_timer, cancel_timer, stop_timer_for_good, use_timer_fiber;
 void reset_timer(void);
 void audit_timer(void);
+
+/* stream_actions.c: the same for a byte stream. */
+extern const struct action write_stream, overfill_stream, read_stream, select_stream;
+extern const struct action advance_stream, close_stream;
+void reset_stream(void);
+void audit_stream(void);
 
 /* scenarios.c */
 extern const struct scenario scenarios[];

@@ -24,6 +24,8 @@ WEFT_POOL(pool, 1, 16);
 static weft_sem_t sem, other_sem;
 static weft_chan_t chan;
 static struct item buffer[2], item;
+static weft_stream_t stream;
+static char ring[256], bytes[sizeof ring];
 static weft_events_t events;
 static weft_mutex_t mutex;
 static weft_cond_t cond;
@@ -68,6 +70,17 @@ static void fill_buffer(void)
     open_buffer();
     while (weft_chan_send(&chan, &item, WEFT_NO_WAIT) == 0) {
     }
+}
+
+static void open_stream(void)
+{
+    weft_stream_init(&stream, ring, sizeof ring, sizeof ring / 2);
+}
+
+static void fill_stream(void)
+{
+    open_stream();
+    weft_stream_advance(&stream, sizeof ring, 0);
 }
 
 static void hold_mutex(void)
@@ -125,6 +138,29 @@ static int receive(size_t turn)
 {
     return turn % 3 == 1 ? select_with(weft_case_recv(&chan, &item))
                          : weft_chan_recv(&chan, &item, deadline);
+}
+
+static int send_either_way(size_t turn)
+{
+    return turn % 2 == 0 ? weft_chan_send_front(&chan, &item, deadline) : send(turn);
+}
+
+static int peek_or_receive(size_t turn)
+{
+    return turn % 4 != 3 ? weft_chan_peek(&chan, &item, deadline) : receive(turn);
+}
+
+/* An end takes one call at a time, so the others select. */
+static int read_bytes(size_t turn)
+{
+    return turn == 0 ? weft_stream_read(&stream, bytes, sizeof bytes, deadline)
+                     : select_with(weft_case_stream_readable(&stream));
+}
+
+static int write_bytes(size_t turn)
+{
+    return turn == 0 ? weft_stream_write(&stream, bytes, sizeof bytes, deadline)
+                     : select_with(weft_case_stream_writable(&stream));
 }
 
 static int await_flags(size_t turn)
@@ -205,6 +241,30 @@ static void close_channel(void)
     weft_chan_close(&chan);
 }
 
+static void overwrite_often(void)
+{
+    for (int i = 0; i < MANY / 2; i++) {
+        weft_chan_overwrite(&chan, &item);
+    }
+}
+
+static void reset_channel(void)
+{
+    weft_chan_reset(&chan);
+}
+
+static void write_and_overrun(void)
+{
+    weft_stream_write(&stream, bytes, sizeof bytes / 2, WEFT_NO_WAIT);
+    weft_stream_advance(&stream, sizeof ring, 1);
+}
+
+static void consume_all(void)
+{
+    const void *span;
+    weft_stream_consume(&stream, (size_t)weft_stream_peek(&stream, &span, WEFT_NO_WAIT));
+}
+
 static void set_flags(void)
 {
     weft_events_set(&events, 0x2aU);
@@ -272,6 +332,10 @@ static const struct workload {
     {open_rendezvous, send, receive_one, true},
     {fill_buffer, send, receive_one, true},
     {fill_buffer, send, close_channel, true},
+    {open_buffer, peek_or_receive, overwrite_often, true},
+    {fill_buffer, send_either_way, reset_channel, true},
+    {open_stream, read_bytes, write_and_overrun, true},
+    {fill_stream, write_bytes, consume_all, true},
     {NULL, await_flags, set_flags, true},
     {NULL, await_flags, set_flags_under_fire, false},
     {hold_mutex, lock, unlock_mutex, false},

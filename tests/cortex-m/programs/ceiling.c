@@ -35,6 +35,15 @@ TEST(ceiling_holds_off_an_interrupt_at_its_priority_and_none_above)
     CHECK_ORDER("aib");
 }
 
+TEST(ceiling_is_the_mask_of_a_critical_section)
+{
+    weft_critical_t earlier = weft_critical_enter();
+    CHECK_EQ(READ_SPECIAL(basepri), WEFT_BASEPRI);
+    CHECK_EQ(READ_SPECIAL(primask), 0);
+    weft_critical_leave(earlier);
+    CHECK_EQ(READ_SPECIAL(basepri), 0);
+}
+
 TEST(ceiling_leaves_a_higher_mask_of_the_firmware_in_force)
 {
     WRITE_SPECIAL(basepri, ABOVE);
