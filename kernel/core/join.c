@@ -80,10 +80,9 @@ WEFT_INLINE int join(struct weft_fiber *fiber, uintptr_t id, void **result,
     return 0;
 }
 
-int weft_join(weft_fiber_t fiber, void **result)
+int weft_join_(void *fiber, uintptr_t id, void **result)
 {
-    return !WEFT_CHECKS || weft_in_fiber() ? join(fiber.private_, fiber.id_, result, NULL)
-                                           : -WEFT_EPERM;
+    return !WEFT_CHECKS || weft_in_fiber() ? join(fiber, id, result, NULL) : -WEFT_EPERM;
 }
 
 int weft_join_until(weft_fiber_t fiber, void **result, weft_deadline_t deadline)

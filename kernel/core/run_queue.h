@@ -77,6 +77,12 @@ WEFT_INLINE uint32_t weft_priority_higher(uint32_t a, uint32_t b)
     return a | b;
 }
 
+WEFT_INLINE struct weft_waiter **weft_runq_ring_of(struct weft_vcpu *vcpu,
+                                                   const struct weft_fiber *fiber)
+{
+    return &vcpu->rings[WEFT_SLOT(weft_priority_of_bit(fiber->priority_bit))];
+}
+
 /* Whether its ring is that of the suspended. */
 WEFT_INLINE bool weft_fiber_is_parked(const struct weft_vcpu *vcpu, const struct weft_fiber *fiber)
 {

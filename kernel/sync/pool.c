@@ -3,18 +3,13 @@
 #include <limits.h>
 #include <weft/pool.h>
 
-/* Each is first written when its block is carved. */
-static char *allocated_mark(const weft_pool_t *pool, size_t index)
-{
-    return pool->blocks_ + pool->count_ * pool->block_size_ + index;
-}
+_Static_assert(sizeof(struct weft_free_block_) <= WEFT_POOL_ALIGN, "the smallest block holds it");
 
-/* A free block starts with this. */
-struct __attribute__((may_alias)) free_block {
-    struct free_block *next;
-    size_t index;
-};
-_Static_assert(sizeof(struct free_block) <= WEFT_POOL_ALIGN, "the smallest block holds the links");
+/* Says whether the block at `offset` is free. It is first written when that block is carved. */
+WEFT_INLINE bool *mark_of(const weft_pool_t *pool, size_t offset)
+{
+    return (bool *)pool->end_ + offset / pool->block_size_;
+}
 
 int weft_pool_init(weft_pool_t *pool, void *memory, size_t size, size_t bytes)
 {
@@ -23,64 +18,64 @@ int weft_pool_init(weft_pool_t *pool, void *memory, size_t size, size_t bytes)
         return -WEFT_EINVAL;
     }
     size_t count = size / WEFT_POOL_SIZE(1, bytes);
-    *pool = (weft_pool_t){.blocks_ = memory,
-                          .block_size_ = WEFT_ROUND_UP(bytes, WEFT_POOL_ALIGN),
-                          .count_ = count < INT_MAX ? count : INT_MAX};
-    return (int)pool->count_;
+    count = count < INT_MAX ? count : INT_MAX;
+    size_t block_size = WEFT_ROUND_UP(bytes, WEFT_POOL_ALIGN);
+    *pool = (weft_pool_t){
+        .blocks_ = memory, .block_size_ = block_size, .end_ = (char *)memory + count * block_size};
+    return (int)count;
 }
 
-int weft_pool_alloc(weft_pool_t *pool, void **block, weft_deadline_t deadline)
+void *weft_pool_carve_(weft_pool_t *pool)
 {
-    if (pool == NULL || block == NULL) {
-        return -WEFT_EINVAL;
-    }
-    *block = NULL;
-    if (weft_deadline_misplaced(deadline)) {
-        return -WEFT_EPERM;
-    }
-    weft_key_t key = weft_port_lock(&pool->queue_.lock);
-    if (pool->free_ == NULL && pool->carved_ == pool->count_) {
+    size_t offset = pool->carved_;
+    if (offset == (uintptr_t)pool->end_ - (uintptr_t)pool->blocks_) {
         pool->queue_.kind = WEFT_WAIT_POOL;
-        return weft_wait_until(&pool->queue_, key, deadline, block);
+        return NULL;
     }
-    const struct free_block *first = pool->free_;
-    size_t index;
-    if (first != NULL) {
-        pool->free_ = first->next;
-        index = first->index;
+    *mark_of(pool, offset) = false;
+    WEFT_PUBLISH(pool->carved_, offset + pool->block_size_);
+    return pool->blocks_ + offset;
+}
+
+WEFT_INLINE void put(weft_pool_t *pool, void *block, bool *is_free)
+{
+    *(struct weft_free_block_ *)block = (struct weft_free_block_){pool->free_, is_free};
+    pool->free_ = block;
+    *is_free = true;
+}
+
+/* Releases the lock. */
+static WEFT_NOINLINE int hand_over(weft_pool_t *pool, void *block, bool *is_free, weft_key_t key)
+{
+    const struct weft_waiter *waiter = weft_waitq_wake_one(&pool->queue_, key);
+    if (waiter != NULL) {
+        *(void **)waiter->data = block;
     } else {
-        index = pool->carved_++;
+        put(pool, block, is_free);
     }
-    *allocated_mark(pool, index) = 1;
-    *block = pool->blocks_ + index * pool->block_size_;
-    weft_port_unlock(key);
+    weft_waitq_unlock(&pool->queue_, key);
     return 0;
 }
 
 int weft_pool_free(weft_pool_t *pool, void *block)
 {
-    if (pool == NULL || pool->block_size_ == 0) {
+    if (WEFT_UNLIKELY(pool == NULL)) {
         return -WEFT_EINVAL;
     }
     size_t offset = (uintptr_t)block - (uintptr_t)pool->blocks_;
-    size_t index = offset / pool->block_size_;
-    if (index * pool->block_size_ != offset) {
+    if (WEFT_UNLIKELY(offset >= WEFT_PEEK(pool->carved_) || offset % pool->block_size_ != 0)) {
         return -WEFT_EINVAL;
     }
+    bool *is_free = mark_of(pool, offset);
     weft_key_t key = weft_port_lock(&pool->queue_.lock);
-    char *mark = index < pool->carved_ ? allocated_mark(pool, index) : NULL;
-    if (mark == NULL || *mark == 0) {
+    if (WEFT_UNLIKELY(*is_free)) {
         weft_port_unlock(key);
         return -WEFT_EINVAL;
     }
-    const struct weft_waiter *waiter = weft_waitq_wake_one(&pool->queue_, key);
-    if (waiter != NULL) {
-        *(void **)waiter->data = block;
-    } else {
-        *mark = 0;
-        *(struct free_block *)block = (struct free_block){pool->free_, index};
-        pool->free_ = block;
+    if (WEFT_UNLIKELY(pool->queue_.first != NULL)) {
+        return hand_over(pool, block, is_free, key);
     }
-    weft_waitq_unlock(&pool->queue_, key);
+    put(pool, block, is_free);
+    weft_port_unlock(key);
     return 0;
 }

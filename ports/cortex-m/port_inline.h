@@ -53,15 +53,28 @@ WEFT_INLINE void weft_port_unmask(weft_key_t key)
 WEFT_INLINE void weft_port_copy(void *to, const void *from, size_t size)
 {
     typedef uint32_t __attribute__((may_alias)) word_t;
+    /* Each empty statement hides what the compiler would use to spend more registers. */
     if (WEFT_UNLIKELY(((uintptr_t)to | (uintptr_t)from | size) % sizeof(word_t) != 0)) {
+        __asm__("" : "+r"(to), "+r"(from), "+r"(size));
         __builtin_memcpy(to, from, size);
         return;
     }
-    do {
-        WEFT_BRANCH(); /* also keeps the loop from becoming a call of memcpy */
+    word_t *target = to;
+    const word_t *source = from;
+    if ((size & sizeof(word_t)) != 0) {
+        __asm__("" : "+r"(source));
+        *target++ = *source++;
         size -= sizeof(word_t);
-        *(word_t *)(void *)((char *)to + size) =
-            *(const word_t *)(const void *)((const char *)from + size);
+        if (size == 0) {
+            return;
+        }
+    }
+    do {
+        *target++ = *source++;
+        __asm__("" : "+r"(target), "+r"(source));
+        *target++ = *source++;
+        __asm__("" : "+r"(target), "+r"(source));
+        size -= 2 * sizeof(word_t);
     } while (size != 0);
 }
 

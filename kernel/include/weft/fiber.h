@@ -62,6 +62,11 @@ int weft_run_(weft_entry_t first, void *arg, const weft_options_t *options);
 int weft_spawn_(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_options_t *options);
 int weft_set_priority_(weft_fiber_t fiber, int priority);
 
+/* These take a handle in its parts, since GCC passes a structure through the stack on Arm. */
+int weft_join_(void *fiber, uintptr_t id, void **result);
+int weft_suspend_(void *fiber, uintptr_t id);
+int weft_resume_(void *fiber, uintptr_t id);
+
 WEFT_INLINE bool weft_is_cooperative_(int priority)
 {
     return WEFT_LIKELY(priority >= WEFT_PRIORITY_MIN && priority <= WEFT_PRIORITY_MAX);
@@ -113,7 +118,11 @@ int weft_set_joinable(weft_fiber_t fiber, bool joinable);
 /* Fiber. Waits for the end of `fiber` and frees its stack. `result` may be NULL. -EINVAL if it is
  * not joinable or is being joined, -EDEADLK for the caller. weft_join cannot be interrupted.
  * WEFT_NO_WAIT needs a vCPU. */
-int weft_join(weft_fiber_t fiber, void **result);
+WEFT_INLINE int weft_join(weft_fiber_t fiber, void **result)
+{
+    return weft_join_(fiber.private_, fiber.id_, result);
+}
+
 int weft_join_until(weft_fiber_t fiber, void **result, weft_deadline_t deadline);
 
 /* Anywhere. Outside a fiber, a handle that gives -ESRCH. */
@@ -156,10 +165,16 @@ void weft_preempt_enable(void);
 /* vCPU. Keeps `fiber`, which may be the caller, from running until weft_resume or its shutdown. A
  * wait that it is in goes on. A cooperative fiber that was preempted, or one that runs on another
  * vCPU, first ends its turn. -ECANCELED if it is shut down. */
-int weft_suspend(weft_fiber_t fiber);
+WEFT_INLINE int weft_suspend(weft_fiber_t fiber)
+{
+    return weft_suspend_(fiber.private_, fiber.id_);
+}
 
 /* Anywhere. Undoes any number of suspensions. One that comes first is not remembered. */
-int weft_resume(weft_fiber_t fiber);
+WEFT_INLINE int weft_resume(weft_fiber_t fiber)
+{
+    return weft_resume_(fiber.private_, fiber.id_);
+}
 
 /* Anywhere. Ends the interruptible wait of `fiber` with -code, where code > 0. If it is in none,
  * the first code stays pending for its next such call that would block. */
