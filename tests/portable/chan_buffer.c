@@ -228,6 +228,26 @@ TEST(chan_buffer_calls_agree_with_a_model)
     for_each_seed(run_trial);
 }
 
+static int send_to_both_ends(void *chan)
+{
+    CHECK_OK(weft_chan_send_front(chan, "f", WEFT_FOREVER));
+    return weft_chan_send(chan, "b", WEFT_FOREVER);
+}
+
+TEST(chan_buffer_takes_each_wait_of_a_sender_at_its_own_end)
+{
+    char buffer[2];
+    weft_chan_t chan = WEFT_CHAN_INIT(buffer, 1, 2);
+    CHECK_OK(weft_chan_send(&chan, "2", WEFT_NO_WAIT));
+    CHECK_OK(weft_chan_send_front(&chan, "1", WEFT_NO_WAIT));
+    weft_fiber_t sender = park_call(send_to_both_ends, &chan, 0, 0);
+    for (char item; weft_chan_recv(&chan, &item, WEFT_NO_WAIT) == 0; test_settle()) {
+        test_mark(item);
+    }
+    CHECK_ORDER("1f2b");
+    CHECK_OK(test_join(sender));
+}
+
 TEST(chan_buffer_serves_as_a_mailbox)
 {
     char slot;
