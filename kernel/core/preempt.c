@@ -18,9 +18,17 @@ void weft_preempt_release(void)
 /* The idle context counts too, for a timer callback. No fiber preempts an ISR anyway. */
 void weft_preempt_disable(void)
 {
-    if (weft_vcpu_here() != NULL) {
-        weft_block_of(weft_current())->preempt_depth++;
+    struct weft_vcpu *vcpu = weft_vcpu_here();
+    if (vcpu == NULL) {
+        return;
     }
+    weft_key_t key = weft_port_lock(NULL);
+    weft_block_of(vcpu->head.current)->preempt_depth++;
+    if (WEFT_UNLIKELY(vcpu->head.next != vcpu->head.current)) {
+        vcpu->head.next = vcpu->head.current; /* only the caller's mask has held that one off */
+        vcpu->bands->reconsider();
+    }
+    weft_port_unlock(key);
 }
 
 void weft_preempt_enable(void)

@@ -220,6 +220,21 @@ TEST(preempt_disable_nests_and_belongs_to_its_fiber)
     weft_preempt_enable();
 }
 
+TEST(preempt_disable_outlasts_the_critical_section_that_readied_a_fiber)
+{
+    require_preemption();
+    weft_sem_t sem = WEFT_SEM_INIT(0);
+    weft_fiber_t urgent = start_call(take_sem, &sem, 'u', URGENT(0));
+    weft_critical_t earlier = weft_critical_enter();
+    CHECK_OK(give_sem(&sem));
+    weft_preempt_disable();
+    weft_critical_leave(earlier);
+    test_mark('m');
+    weft_preempt_enable();
+    CHECK_ORDER("mu");
+    CHECK_OK(test_join(urgent));
+}
+
 struct owner {
     weft_mutex_t mutex;
     weft_sem_t go;
