@@ -140,10 +140,37 @@ static int prepare_in_band(weft_timer_t *timer)
     return error != 0 ? error : prepare_fiber(timer);
 }
 
+/* A handler may find the CPU still on a stack that an exit has just freed. */
+WEFT_INLINE bool an_exit_is_under_way(void)
+{
+    const struct weft_vcpu *vcpu = weft_port_vcpu();
+    return weft_is_banded(vcpu) && vcpu->head.current != vcpu->head.idle &&
+           (vcpu->head.current->status & WEFT_STATUS_DONE) != 0;
+}
+
+/* Until after the switch. The delay doubles, so that comes however slow the CPU is. */
+WEFT_INLINE void put_off(weft_timer_t *timer, weft_key_t key)
+{
+    timer->private_.queued = true; /* so that no ISR lets go of it meanwhile */
+    lose_runner(timer);
+    weft_port_unlock(key);
+    uint64_t now = weft_now();
+    key = weft_vcpu_lock(weft_port_vcpu());
+    if (timer->private_.fire_at <= now) {
+        uint64_t late = now - timer->private_.due_at;
+        timer->private_.fire_at = now + 1U + (late < RETRY_US ? late : RETRY_US);
+    }
+    weft_timer_commit(timer, key);
+}
+
 static void fire_fiber(weft_timer_t *timer, weft_key_t key)
 {
     if (timer->private_.runner != NULL) {
         wake_fiber(timer->private_.runner, key);
+        return;
+    }
+    if (an_exit_is_under_way()) {
+        put_off(timer, key);
         return;
     }
     int error = spawn_fiber(timer, key, false);
