@@ -11,6 +11,7 @@ weft_stack_pool_t *const test_pool = &stacks;
 
 static const struct test *running;
 static bool body_returned;
+static bool preempting;
 static char marks[64];
 static size_t mark_count;
 static const char *expected_fiber;
@@ -97,6 +98,11 @@ void test_skip(const char *reason)
     runner_end_test(SKIPPED);
 }
 
+bool test_is_preempting(void)
+{
+    return preempting;
+}
+
 void test_expect_panic(const char *fiber, const char *cause)
 {
     expected_fiber = fiber;
@@ -171,6 +177,9 @@ void runner_run(const struct test *test)
 {
     running = test;
     weft_set_panic_hook(on_panic);
+    if (preempting) {
+        CHECK_OK(weft_use_band_(WEFT_PRIORITY_URGENT(0)));
+    }
     if (test->in_fiber) {
         weft_options_t options = {
             .name = "main", .stack = main_stack, .stack_size = sizeof main_stack};
@@ -186,6 +195,8 @@ void runner_run(const struct test *test)
 
 const struct test *runner_find(size_t *index, const char *pattern)
 {
+    preempting = pattern[0] == '+';
+    pattern += preempting;
     size_t length = strlen(pattern);
     size_t compared = length == 0 ? 0 : pattern[length - 1] == '*' ? length - 1 : length + 1;
     for (; __start_test_list + *index < __stop_test_list; ++*index) {

@@ -41,6 +41,9 @@ void test_expect_panic(const char *fiber, const char *cause);
 /* Ends the test as not applicable to this build. */
 _Noreturn void test_skip(const char *reason);
 
+/* Whether the vCPU preempts from the start of the test. */
+bool test_is_preempting(void);
+
 /* On a host: starts the test's time limit afresh. */
 void test_renew_time_limit(void);
 

@@ -11,7 +11,7 @@ void runner_write(const char *text);
 _Noreturn void runner_end_test(enum verdict verdict);
 
 /* The first test from `*index` on that `pattern` selects, or NULL. A pattern is empty, a name, or a
- * prefix and a star. */
+ * prefix and a star. With a plus in front, each test begins on a vCPU that preempts. */
 const struct test *runner_find(size_t *index, const char *pattern);
 
 _Noreturn void runner_run(const struct test *test);

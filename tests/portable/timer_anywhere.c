@@ -58,8 +58,10 @@ TEST(timer_starts_resets_and_cancels_from_an_interrupt)
 
         CHECK_OK(weft_timer_start(&counted.timer, 1, true));
         test_spin(SHORT_US);
-        CHECK_EQ(call_in_interrupt(stop, &counted), -WEFT_EPERM);
-        CHECK(weft_timer_is_armed(&counted.timer));
+        /* A vCPU that preempts has already taken it out of the sleep queue. */
+        bool is_in_use = with_fiber || !test_is_preempting();
+        CHECK_EQ(call_in_interrupt(stop, &counted), is_in_use ? -WEFT_EPERM : 0);
+        CHECK_EQ(weft_timer_is_armed(&counted.timer), is_in_use);
         CHECK_OK(call_in_interrupt(cancel, &counted));
         CHECK_OK(weft_sleep(SHORT_US));
         test_settle();
@@ -201,7 +203,9 @@ TEST(timer_callback_comes_before_a_later_timeout)
     CHECK_OK(call_in_interrupt(start_soon, &counted));
     weft_deadline_t later = weft_after(SHORT_US + 1);
     test_spin(2 * SHORT_US);
-    CHECK_OK(weft_sem_take(&counted.fired, later));
+    /* A vCPU that preempts ends the wait on time, and only resumes the fiber after the callback. */
+    CHECK_EQ(weft_sem_take(&counted.fired, later), test_is_preempting() ? -WEFT_ETIMEDOUT : 0);
+    CHECK_EQ(counted.calls, 1);
 }
 
 TEST(timer_starts_at_an_absolute_time)
