@@ -63,7 +63,7 @@ static void update_priority(struct model *model, struct actor *actor)
     const struct actor *lender = actor == model->owner ? first_waiter(model, LOCK, 0) : NULL;
     int priority =
         lender != NULL && lender->priority > actor->base ? lender->priority : actor->base;
-    if (priority != actor->priority && actor->state != POSTED) {
+    if (priority != actor->priority && actor->state != POSTED && actor != model->running) {
         model_go_to_the_back(model, actor);
     }
     actor->priority = priority;
@@ -179,6 +179,7 @@ int model_block(struct model *model, struct actor *self, uint64_t deadline)
     }
     self->state = WAITING;
     self->deadline = deadline;
+    model_give_up_cpu(model);
     model_go_to_the_back(model, self);
     if (model->owner != NULL) {
         update_priority(model, model->owner);
@@ -244,9 +245,37 @@ void model_interrupt(struct model *model, struct actor *target, int code)
     }
 }
 
+int model_suspend(struct model *model, struct actor *target)
+{
+    if (target->shut_down) {
+        return -ECANCELED;
+    }
+    target->suspended = target->state != DONE;
+    if (target == model->running) {
+        model_give_up_cpu(model);
+    }
+    return 0;
+}
+
+bool model_is_stopped(const struct model *model, const struct actor *actor)
+{
+    return actor->suspended && actor != model->turn;
+}
+
+void model_resume(struct model *model, struct actor *target)
+{
+    if (model_is_stopped(model, target) && target->state == READY) {
+        model_go_to_the_back(model, target);
+    }
+    target->suspended = false;
+}
+
 void model_shutdown(struct model *model, struct actor *target, bool on)
 {
     target->shut_down = on;
+    if (on) {
+        model_resume(model, target);
+    }
     if (on && target->state == WAITING && is_interruptible(target)) {
         wake(model, target, -ECANCELED, 0);
     }
@@ -270,6 +299,8 @@ void model_spawn(struct model *model, struct actor *actor, int priority)
 void model_exit(struct model *model, struct actor *self)
 {
     self->state = DONE;
+    self->suspended = false;
+    model_give_up_cpu(model);
     wake_first(model, JOIN, (size_t)(self - model->actors), 0);
 }
 
@@ -306,13 +337,48 @@ void model_expire(struct model *model, struct actor *actor)
     wake(model, actor, actor->wants[0].operation == SLEEP ? 0 : -ETIMEDOUT, 0);
 }
 
+static bool is_cooperative(const struct actor *actor)
+{
+    return actor->base >= WEFT_PRIORITY_MIN && actor->base <= WEFT_PRIORITY_MAX;
+}
+
+void model_give_up_cpu(struct model *model)
+{
+    model->turn = model->turn != model->running ? model->turn : NULL;
+    model->running = NULL;
+}
+
+static void go_to_the_front(struct model *model, struct actor *actor)
+{
+    actor->ticket = -++model->tickets;
+}
+
+void model_offer_turn(struct model *model, struct actor *actor)
+{
+    go_to_the_front(model, actor);
+    model->turn = model->turn == NULL && is_cooperative(actor) ? actor : model->turn;
+}
+
 struct actor *model_next_to_run(struct model *model)
 {
-    struct actor *next = NULL;
-    for (struct actor *actor = model->actors; actor != model->actors + ACTORS; actor++) {
-        if (actor->state == READY && goes_before(actor, next)) {
-            next = actor;
+    model->turn = model->turn != NULL && is_cooperative(model->turn) ? model->turn : NULL;
+    struct actor *next = model->running;
+    if (next != NULL) {
+        model_offer_turn(model, next);
+    }
+    if (next == NULL || !next->keeps_cpu) {
+        next = NULL;
+        for (struct actor *actor = model->actors; actor != model->actors + ACTORS; actor++) {
+            bool may_run = !is_cooperative(actor) || model->turn == NULL || model->turn == actor;
+            if (actor->state == READY && may_run && !model_is_stopped(model, actor) &&
+                goes_before(actor, next)) {
+                next = actor;
+            }
         }
+    }
+    model->running = next;
+    if (next != NULL) {
+        model_offer_turn(model, next);
     }
     return next;
 }

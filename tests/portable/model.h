@@ -32,7 +32,7 @@ enum actor_state { READY, POSTED, WAITING, DONE };
 
 struct actor {
     uint64_t deadline;
-    uint32_t ticket;
+    int32_t ticket;
     struct outcome outcome;
     int base;
     int priority;
@@ -41,6 +41,8 @@ struct actor {
     uint8_t want_count;
     uint8_t state;
     bool shut_down;
+    bool suspended;
+    bool keeps_cpu; /* it has disabled preemption */
 };
 
 struct model_chan {
@@ -51,9 +53,11 @@ struct model_chan {
 
 struct model {
     struct actor actors[ACTORS];
-    struct actor *owner; /* of the mutex */
+    struct actor *owner;   /* of the mutex */
+    struct actor *running; /* NULL once it has given up the CPU */
+    struct actor *turn;    /* cooperative, and has not given up the CPU */
     struct model_chan chans[MODEL_CHANS];
-    uint32_t tickets;
+    int32_t tickets;
     unsigned permits;
     unsigned flags;
     unsigned blocks_out;
@@ -74,6 +78,8 @@ void model_free(struct model *model);
 void model_signal(struct model *model, bool all);
 void model_unlock(struct model *model);
 void model_interrupt(struct model *model, struct actor *target, int code);
+int model_suspend(struct model *model, struct actor *target);
+void model_resume(struct model *model, struct actor *target);
 void model_shutdown(struct model *model, struct actor *target, bool on);
 void model_set_priority(struct model *model, struct actor *target, int priority);
 void model_spawn(struct model *model, struct actor *actor, int priority);
@@ -84,6 +90,12 @@ void model_admit_posted(struct model *model);
 struct actor *model_first_to_expire(struct model *model);
 void model_expire(struct model *model, struct actor *actor);
 void model_go_to_the_back(struct model *model, struct actor *actor);
+void model_give_up_cpu(struct model *model);
+void model_offer_turn(struct model *model, struct actor *actor);
+/* After any call: who has the CPU from now on. */
 struct actor *model_next_to_run(struct model *model);
+
+/* Whether a suspension has taken effect. */
+bool model_is_stopped(const struct model *model, const struct actor *actor);
 
 #endif

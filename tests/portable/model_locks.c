@@ -33,6 +33,8 @@ struct locks {
     unsigned tickets;
 };
 
+static int (*any_priority)(void) = random_priority;
+
 static int carry_out(const struct worker *worker)
 {
     weft_rwlock_t *rwlock = &worker->locks->rwlock;
@@ -176,7 +178,7 @@ static void step(struct locks *locks)
     unsigned lock = random_below(NOTHING);
     unsigned choice = random_below(8);
     if (choice == 0) {
-        worker->base = (int8_t)random_priority();
+        worker->base = (int8_t)any_priority();
         CHECK_OK(weft_set_priority(worker->fiber, worker->base));
     } else if (worker->wanted == NOTHING) {
         if (holds(worker, lock) || worker->held >> (lock < READ ? lock : READ) == 0) {
@@ -205,7 +207,7 @@ static void run_workers(void)
     for (struct worker *worker = locks.workers; worker != locks.workers + WORKERS; worker++) {
         worker->locks = &locks;
         worker->wanted = NOTHING;
-        worker->base = (int8_t)random_priority();
+        worker->base = (int8_t)any_priority();
         worker->fiber = test_spawn(work, worker, worker->base);
     }
     for (int i = 0; i < STEPS || release_one(&locks); i++) {
@@ -222,5 +224,13 @@ static void run_workers(void)
 
 TEST(model_predicts_owners_and_inherited_priorities)
 {
+    for_each_seed(run_workers);
+}
+
+TEST(model_predicts_inheritance_across_the_bands)
+{
+    require_preemption();
+    CHECK_OK(weft_set_priority(weft_self(), WEFT_PRIORITY_LOWEST));
+    any_priority = random_priority_in_any_band;
     for_each_seed(run_workers);
 }

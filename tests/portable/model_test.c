@@ -1,7 +1,8 @@
 /* Fibers make random calls, each of the kernel and of the model, which must agree on every result,
  * on the state of every fiber and object, and on who runs after each switch. The model only learns
  * from the kernel what is left open: the switch at which a deadline is noticed, and the choice
- * among the cases of a select. */
+ * among the cases of a select. On a vCPU that preempts, any call may switch, and no deadline
+ * passes, since that could come between a call of the model and that of the kernel. */
 #include "model.h"
 #include "support.h"
 
@@ -16,6 +17,7 @@ struct world {
     unsigned refusals[ACTORS];
     struct actor *yielder;
     struct actor *yielded_to;
+    bool banded;
     unsigned steps_left;
 
     weft_sem_t sem;
@@ -51,12 +53,23 @@ static bool is_over(void)
     return world->steps_left == 0;
 }
 
+static bool deadlines_pass(void)
+{
+    return !world->banded && !test_is_preempting();
+}
+
+static int any_priority(void)
+{
+    return world->banded ? random_priority_in_any_band() : random_priority();
+}
+
 static void spawn(size_t index)
 {
-    int priority = random_priority();
-    model_spawn(model, &model->actors[index], priority);
-    world->fibers[index] = test_spawn(act, &model->actors[index], priority);
+    weft_options_t options = {
+        .pool = test_pool, .priority = (int8_t)any_priority(), .joinable = true};
+    model_spawn(model, &model->actors[index], options.priority);
     world->refusals[index] = 0;
+    CHECK_OK(weft_spawn(&world->fibers[index], act, &model->actors[index], &options));
 }
 
 static void check_turn(const struct actor *self)
@@ -64,9 +77,12 @@ static void check_turn(const struct actor *self)
     if (is_over()) {
         return;
     }
-    model_admit_posted(model);
+    if (model->running == NULL) {
+        model_admit_posted(model);
+    }
     struct actor *due;
-    while ((due = model_first_to_expire(model)) != NULL &&
+    while (model->running == NULL && deadlines_pass() &&
+           (due = model_first_to_expire(model)) != NULL &&
            weft_fiber_state(fiber_of(due)) != WEFT_WAITING) {
         CHECK_SEEDED(weft_now() >= due->deadline);
         model_expire(model, due);
@@ -74,7 +90,10 @@ static void check_turn(const struct actor *self)
     if (world->yielder != NULL) {
         model_go_to_the_back(model, world->yielder);
     }
-    CHECK_SEEDED(self == (world->yielded_to ? world->yielded_to : model_next_to_run(model)));
+    if (world->yielded_to != NULL) {
+        model_offer_turn(model, world->yielded_to);
+    }
+    CHECK_SEEDED(self == model_next_to_run(model));
     world->yielder = NULL;
     world->yielded_to = NULL;
 }
@@ -84,7 +103,9 @@ static void check_state(const struct actor *self)
     static const uint8_t states[] = {WEFT_READY, WEFT_READY, WEFT_WAITING, WEFT_DONE};
     for (size_t i = 0; i < ACTORS; i++) {
         const struct actor *actor = &model->actors[i];
-        int state = actor == self ? WEFT_RUNNING : states[actor->state];
+        int state = actor == self      ? WEFT_RUNNING
+                    : actor->suspended ? WEFT_SUSPENDED
+                                       : states[actor->state];
         CHECK_SEEDED(weft_fiber_state(world->fibers[i]) == state);
         CHECK_SEEDED(priority_of(world->fibers[i]) == actor->priority);
     }
@@ -166,6 +187,13 @@ static int wait_in_both(struct actor *self, uint64_t deadline)
 
     struct outcome actual = {0};
     uint32_t matched = 0;
+    /* The model can follow a select only once it has chosen. Any other call may be preempted. */
+    bool chooses = can && self->want_count == 2;
+    if (chooses) {
+        weft_preempt_disable();
+    } else if (can) {
+        expected = model_apply(model, self, self->wants[0]);
+    }
     if (self->want_count == 2) {
         select_in_kernel(self, weft_at(deadline), &actual, &matched);
     } else {
@@ -175,10 +203,11 @@ static int wait_in_both(struct actor *self, uint64_t deadline)
         return actual.result;
     }
 
-    if (can) {
+    if (chooses) {
         CHECK_SEEDED(model_can(model, self->wants[actual.index]));
         expected = model_apply(model, self, self->wants[actual.index]);
-    } else if (expected.result == 0) {
+        weft_preempt_enable();
+    } else if (!can && expected.result == 0) {
         check_turn(self);
         expected = self->outcome;
         CHECK_SEEDED((actual.result != 0 && actual.result != -EPIPE) ||
@@ -224,6 +253,7 @@ static void wait_at_random(struct actor *self)
     choose_wants(self, JOIN);
     struct want *want = &self->wants[0];
     unsigned patience = random_below(index == 0 ? 2 : 5);
+    patience = patience == 1 && !deadlines_pass() ? 0 : patience;
     if (want->operation == LOCK && index == 0) {
         *want = (struct want){JOIN, (uint8_t)(1 + random_below(ACTORS - 1)), 0};
     } else if (want->operation == LOCK) {
@@ -249,8 +279,11 @@ static void wait_at_random(struct actor *self)
 static void interrupt_or_shut_down(void)
 {
     struct actor *target = &model->actors[random_below(ACTORS)];
-    unsigned choice = random_below(6);
-    if (choice < 3) {
+    unsigned choice = random_below(world->banded ? 12 : 6);
+    if (choice >= 6) {
+        model_resume(model, target);
+        CHECK_OK(weft_resume(fiber_of(target)));
+    } else if (choice < 3) {
         int code = choice == 0 ? EINTR : EIO;
         model_interrupt(model, target, code);
         CHECK_OK(weft_interrupt(fiber_of(target), code));
@@ -274,12 +307,15 @@ static void signal_cond(bool all)
 static int call_at_random(void *self)
 {
     unsigned number = random_below(8);
+    int expected;
     switch (random_below(10)) {
     case 0:
-        CHECK_SEEDED(weft_sem_give(&world->sem) == model_give(model, 1));
+        expected = model_give(model, 1);
+        CHECK_SEEDED(weft_sem_give(&world->sem) == expected);
         break;
     case 1:
-        CHECK_SEEDED(weft_sem_give_many(&world->sem, number) == model_give(model, number));
+        expected = model_give(model, number);
+        CHECK_SEEDED(weft_sem_give_many(&world->sem, number) == expected);
         break;
     case 2:
         model_set(model, number);
@@ -318,20 +354,21 @@ static void yield_at_random(struct actor *self)
 {
     struct actor *target = &model->actors[random_below(ACTORS)];
     world->yielder = self;
-    if (target != self && (target->state == READY || target->state == POSTED)) {
+    model_give_up_cpu(model);
+    if (target != self && (target->state == READY || target->state == POSTED) &&
+        !model_is_stopped(model, target)) {
         world->yielded_to = target;
         CHECK_OK(weft_yield_to(fiber_of(target)));
     } else {
         weft_yield();
     }
-    check_turn(self);
 }
 
 static void change_a_priority(void)
 {
     struct actor *target = &model->actors[random_below(ACTORS)];
     if (target->state != DONE) {
-        int priority = random_priority();
+        int priority = any_priority();
         model_set_priority(model, target, priority);
         CHECK_OK(weft_set_priority(fiber_of(target), priority));
     }
@@ -345,11 +382,28 @@ static void unlock_if_held(const struct actor *self)
     }
 }
 
+static void suspend_or_keep_cpu(struct actor *self)
+{
+    struct actor *target = &model->actors[1 + random_below(ACTORS - 1)];
+    if (random_below(2) == 0) {
+        int expected = model_suspend(model, target);
+        CHECK_SEEDED(weft_suspend(fiber_of(target)) == expected);
+    } else if (self->keeps_cpu) {
+        self->keeps_cpu = false;
+        weft_preempt_enable();
+    } else if (random_below(2) == 0) {
+        self->keeps_cpu = true;
+        weft_preempt_disable();
+    }
+}
+
 /* Returns whether the fiber goes on. */
 static bool step(struct actor *self)
 {
-    unsigned choice = random_below(100);
-    if (choice < 40) {
+    unsigned choice = random_below(world->banded ? 108 : 100);
+    if (choice >= 100) {
+        suspend_or_keep_cpu(self);
+    } else if (choice < 40) {
         wait_at_random(self);
     } else if (choice < 68) {
         call_at_random(self);
@@ -364,6 +418,7 @@ static bool step(struct actor *self)
     } else {
         unlock_if_held(self);
     }
+    check_turn(self);
     return choice != 99 || index_of(self) == 0;
 }
 
@@ -373,7 +428,7 @@ static void *act(void *arg)
     check_turn(self);
     while (!is_over()) {
         check_state(self);
-        if (--world->steps_left != 0 && !step(self)) {
+        if (--world->steps_left != 0 && !step(self) && !is_over()) {
             model_exit(model, self);
             return NULL;
         }
@@ -385,14 +440,16 @@ static void *act(void *arg)
     return NULL;
 }
 
-static void run_world(void)
+static void run_world(bool banded)
 {
-    struct world storage = {.steps_left = STEPS, .sem = WEFT_SEM_INIT_MAX(0, MODEL_SEM_MAX)};
+    struct world storage = {
+        .banded = banded, .steps_left = STEPS, .sem = WEFT_SEM_INIT_MAX(0, MODEL_SEM_MAX)};
     world = &storage;
     model = &storage.model;
     CHECK_OK(weft_chan_init(&world->chans[0], world->buffer, 1, MODEL_BUFFER));
     CHECK_OK(weft_chan_init(&world->chans[1], NULL, 1, 0));
     CHECK_EQ(weft_pool_init(&world->pool, world->memory, sizeof world->memory, 1), MODEL_BLOCKS);
+    weft_preempt_disable();
     for (size_t i = 0; i < ACTORS; i++) {
         spawn(i);
     }
@@ -400,11 +457,28 @@ static void run_world(void)
         int result = weft_join(world->fibers[i], NULL);
         CHECK(result == 0 || result == -ESRCH); /* actor 0 may have joined it */
     }
+    weft_preempt_enable();
     world = NULL;
     model = NULL;
 }
 
+static void run_cooperative_world(void)
+{
+    run_world(false);
+}
+
+static void run_banded_world(void)
+{
+    run_world(true);
+}
+
 TEST(model_predicts_every_result_and_switch)
 {
-    for_each_seed(run_world);
+    for_each_seed(run_cooperative_world);
+}
+
+TEST(model_predicts_every_preemption)
+{
+    require_preemption();
+    for_each_seed(run_banded_world);
 }

@@ -35,7 +35,7 @@ weft_fiber_t start_call(call_t call, void *object, char mark, int priority)
                               .arg_size = sizeof job,
                               .priority = (int8_t)priority,
                               .joinable = true};
-    weft_fiber_t fiber;
+    weft_fiber_t fiber = {0};
     CHECK_OK(weft_spawn(&fiber, run_job, &job, &options));
     return fiber;
 }
@@ -193,6 +193,14 @@ unsigned random_below(unsigned bound)
 int random_priority(void)
 {
     return random_below(2) == 0 ? (int)random_below(2) : (int)random_below(8) + WEFT_PRIORITY_MIN;
+}
+
+int random_priority_in_any_band(void)
+{
+    unsigned band = random_below(4);
+    return band < 2    ? random_priority()
+           : band == 2 ? WEFT_PRIORITY_URGENT((int)random_below(2))
+                       : WEFT_PRIORITY_BACKGROUND(1 + (int)random_below(2));
 }
 
 void fail_seeded(const char *file, int line)

@@ -69,6 +69,7 @@ void for_each_seed(void (*trial)(void));
 /* The next number of the trial's sequence. */
 unsigned random_below(unsigned bound);
 int random_priority(void);
+int random_priority_in_any_band(void); /* above WEFT_PRIORITY_LOWEST */
 
 /* A check that names the trial's seed. */
 #define CHECK_SEEDED(condition) ((condition) ? (void)0 : fail_seeded(__FILE__, __LINE__))
