@@ -24,7 +24,7 @@ explore: $(APP_PROGRAM) $(EXPLORER) ## PORT=sim: run APP with SEEDS seeds from F
 	$(explore_with) $< $(ARGS)
 
 STRESS_PROGRAM := $(OUT)/weft-stress
-STRESS_OBJECTS := $(call objects,tests/sim/programs/stress.c tests/sim/programs/accounts.c)
+STRESS_OBJECTS := $(call objects,$(addprefix tests/sim/programs/,stress.c accounts.c turns.c))
 $(STRESS_OBJECTS): FLAGS = $(PROGRAM_FLAGS) $(if $(filter calls,$(STEPS)),,$(STEP_FLAGS))
 $(STRESS_PROGRAM): $(STRESS_OBJECTS) $(RUNTIME)
 	$(link)

@@ -201,12 +201,17 @@ static void select_one(struct actor *self, weft_deadline_t deadline)
 
 static void disturb(struct actor *worker)
 {
-    uint32_t kind = pick(8);
-    if (stress_ending && kind < 2) {
+    uint32_t kind = pick(12);
+    if (kind >= 8) {
+        stress_resume(worker);
+    } else if (stress_ending && kind < 2) {
         weft_chan_close(&chans[pick(CHANS)]);
     } else if (kind == 0) {
+        weft_preempt_disable();
         worker->shut_down = true;
+        worker->suspended = false;
         MUST(weft_shutdown(worker->fiber, true) == 0);
+        weft_preempt_enable();
     } else if (kind == 1) {
         int error = weft_interrupt(stress_bystander, EINTR);
         MUST(error == 0 || error == -ESRCH);
@@ -248,11 +253,12 @@ void stress_operate(struct actor *self, weft_deadline_t deadline)
     self->waiting = false;
 }
 
-bool stress_any_shut_down(void)
+bool stress_any_held_up(void)
 {
     bool any = false;
     for (unsigned i = 0; i < WORKERS; i++) {
-        any = any || stress_actors[i].shut_down;
+        any = any || stress_actors[i].shut_down ||
+              weft_fiber_state(stress_actors[i].fiber) == WEFT_SUSPENDED;
     }
     return any;
 }

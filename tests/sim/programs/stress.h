@@ -1,4 +1,5 @@
-/* Between stress.c, which has the fibers and ISRs, and accounts.c, which has what they share. */
+/* Between stress.c, which has the fibers and ISRs; accounts.c, which has what they share; and
+ * turns.c, which checks who runs. */
 #ifndef STRESS_H
 #define STRESS_H
 
@@ -11,7 +12,7 @@
 #define pick weft_sim_random
 
 #define WORKERS 5U
-#define ACTORS (WORKERS + 4U) /* and three ISRs, and the timers' callbacks */
+#define ACTORS (WORKERS + 5U) /* and three ISRs, and the timers without and with fibers */
 #define SEMS 2U
 #define CHANS 3U
 #define LATEST_ALARM_US 10U
@@ -25,7 +26,13 @@ struct actor {
     uint32_t flags; /* the event flags are tokens, and it holds these */
     void *block;
 
+    int priority; /* its own, unless it is being changed */
+    bool changing;
+
     /* Workers only. */
+    bool suspended;   /* for certain */
+    unsigned resumes; /* that are under way */
+    const weft_mutex_t *wanted_mutex;
     weft_fiber_t fiber;
     bool interrupted; /* an interrupt has been sent that it has not yet had */
     bool shut_down;
@@ -55,11 +62,35 @@ void stress_operate(struct actor *self, weft_deadline_t deadline);
 void stress_begin_wait(struct actor *self, weft_deadline_t deadline);
 bool stress_end_wait(struct actor *self, int result);
 
-bool stress_any_shut_down(void);
+/* Whether a worker is shut down or suspended. */
+bool stress_any_held_up(void);
 
 /* With interrupts masked. Fails if the worker, which waits, has what it waits for. */
 void stress_audit_wait(const struct actor *worker);
 
 void stress_settle_accounts(void);
+
+/* turns.c. A seed uses no band; every band from the start; or only timers with urgent fibers, so
+ * that anyone may be the first to use a band, at any moment. */
+enum stress_bands { NO_BANDS, ALL_BANDS, LATE_BANDS };
+enum stress_bands stress_bands(void);
+int stress_any_priority(void);
+
+/* Fails if the caller, a fiber or a callback that allows preemption, should not be running. */
+void stress_check_turn(const struct actor *self);
+
+/* Around calls that do not give up the CPU. No other cooperative code may run in between. */
+void stress_begin_turn(const struct actor *self);
+void stress_end_turn(const struct actor *self);
+
+/* For calls that neither give up the CPU nor check the turn. */
+void stress_forbid_preemption(const struct actor *self);
+void stress_allow_preemption(const struct actor *self);
+
+void stress_check_inheritance(const weft_mutex_t *mutex);
+void stress_check_own_priority(const struct actor *self);
+void stress_change_priority(struct actor *worker);
+void stress_suspend(const struct actor *self, struct actor *worker);
+void stress_resume(struct actor *worker);
 
 #endif
