@@ -34,6 +34,7 @@ POINTERS = {
     r"probe": r"probe|can_take",
     r"on_exit": r"leave|end_fiber",
     r"deferred": r"serve_and_(rotate|resume)|make_way",
+    **{name: name for name in ("on_ready", "reconsider", "on_cancel", "summon_idle", "run_fibers")},
     r"discard": USERS,
     r"weft_libc_state_free": USERS,  # as all of the C library is
     r"measure": r"weft_port_stack_lowest",
@@ -50,7 +51,7 @@ NEVER_ON_A_FIBER = r"serve_and_(rotate|resume)|make_way"
 START = r"weft_cortex_m_start"
 ENTRIES = START + r"|run_fiber|make_calls"
 # Only the core calls these.
-HANDLERS = r"weft_pendsv_handler"
+HANDLERS = r"weft_pendsv_handler|decide"
 
 PANICS = r"weft_panic|weft_panic_in|weft_cortex_m_overflow"
 NEVER_RETURN = PANICS + r"|weft_exit|weft_port_panic|weft_panic_halt"

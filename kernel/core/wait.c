@@ -35,7 +35,10 @@ int weft_wait(struct weft_waitq *queue, weft_key_t key)
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *self = vcpu->head.current;
     int refusal = enqueue(queue, key, self, vcpu);
-    return refusal == 0 ? weft_leave(self, vcpu, key) : explain(refusal);
+    if (WEFT_UNLIKELY(refusal != 0)) {
+        return explain(refusal);
+    }
+    return weft_leave(self, vcpu, key);
 }
 
 /* The fiber removes its own timeout, so no waker needs the sleep queue. */
@@ -50,6 +53,19 @@ WEFT_INLINE int end_timeout(struct weft_fiber *self, int result)
     return result;
 }
 
+/* weft_wait_begin. */
+WEFT_INLINE int begin(struct weft_waitq *queue, weft_key_t key, struct weft_fiber *self,
+                      struct weft_vcpu *vcpu)
+{
+    int refusal = enqueue(queue, key, self, vcpu);
+    if (WEFT_LIKELY(refusal == 0)) {
+        weft_preempt_set_holds(1);
+        weft_port_unmask(key);
+    }
+    return refusal;
+}
+
+/* In two halves, so that interrupts are on while the timeout is added. */
 int weft_wait_timed(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
@@ -57,19 +73,18 @@ int weft_wait_timed(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
     if (WEFT_PORT_MANY_VCPUS && WEFT_UNLIKELY((self->traits & WEFT_TRAIT_STEALABLE) != 0)) {
         return weft_wait_stealably(queue, key, deadline);
     }
+    int refusal = begin(queue, key, self, vcpu);
+    if (WEFT_UNLIKELY(refusal != 0)) {
+        return explain(refusal);
+    }
     weft_sleepq_add(vcpu, &self->timeout, deadline);
-    return end_timeout(self, weft_wait(queue, key));
+    return end_timeout(self, weft_reschedule(self, vcpu));
 }
 
 int weft_wait_begin(struct weft_waitq *queue, weft_key_t key)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
-    int refusal = enqueue(queue, key, vcpu->head.current, vcpu);
-    if (refusal == 0) {
-        weft_preempt_hold();
-        weft_port_unmask(key);
-    }
-    return explain(refusal);
+    return explain(begin(queue, key, vcpu->head.current, vcpu));
 }
 
 int weft_wait_finish(uint64_t deadline)

@@ -37,7 +37,14 @@ static void settle(weft_events_t *events, weft_key_t key)
         }
         const struct weft_events_request *request = waiter->data;
         uint32_t matched = match(events, request);
-        events->cursor_ = events->flags_ != 0 ? weft_waitq_next(queue, waiter) : NULL;
+        struct weft_waiter *behind = events->flags_ != 0 ? weft_waitq_next(queue, waiter) : NULL;
+        if (WEFT_PORT_HAS_ISRS && matched != 0) {
+            weft_waitq_pause(key);
+            if (events->cursor_ != waiter || queue->disturbed) {
+                continue;
+            }
+        }
+        events->cursor_ = behind;
         if (matched != 0 && weft_waitq_wake(queue, waiter, 0)) {
             take(events, request, matched);
         }
@@ -79,6 +86,22 @@ uint32_t weft_events_get(weft_events_t *events)
     return change(events, 0, 0);
 }
 
+/* Inline, so that the deepest chain of a select does not go on into a wait. */
+WEFT_INLINE int await(weft_events_t *events, struct weft_events_request *request,
+                      weft_deadline_t deadline)
+{
+    weft_key_t key = weft_port_lock(&events->queue_.lock);
+    settle(events, key);
+    uint32_t set = match(events, request);
+    if (set == 0) {
+        events->queue_.kind = WEFT_WAIT_EVENTS;
+        return weft_wait_until(&events->queue_, key, deadline, request);
+    }
+    take(events, request, set);
+    weft_port_unlock(key);
+    return 0;
+}
+
 int weft_events_wait(weft_events_t *events, uint32_t mask, unsigned mode, uint32_t *matched,
                      weft_deadline_t deadline)
 {
@@ -89,16 +112,7 @@ int weft_events_wait(weft_events_t *events, uint32_t mask, unsigned mode, uint32
         return -WEFT_EINVAL;
     }
     struct weft_events_request request = {mask, mode, matched};
-    weft_key_t key = weft_port_lock(&events->queue_.lock);
-    settle(events, key);
-    uint32_t set = match(events, &request);
-    if (set == 0) {
-        events->queue_.kind = WEFT_WAIT_EVENTS;
-        return weft_wait_until(&events->queue_, key, deadline, &request);
-    }
-    take(events, &request, set);
-    weft_port_unlock(key);
-    return 0;
+    return await(events, &request, deadline);
 }
 
 static int probe(const weft_case_t *choice)
@@ -108,9 +122,8 @@ static int probe(const weft_case_t *choice)
 
 static int attempt(weft_case_t *choice)
 {
-    const struct weft_events_request *request = &choice->request_;
-    return weft_events_wait(WEFT_CONTAINER(choice->queue_, weft_events_t, queue_), request->mask,
-                            request->mode, request->matched, WEFT_NO_WAIT);
+    return await(WEFT_CONTAINER(choice->queue_, weft_events_t, queue_), &choice->request_,
+                 WEFT_NO_WAIT);
 }
 
 weft_case_t weft_case_events(weft_events_t *events, uint32_t mask, unsigned mode, uint32_t *matched)
