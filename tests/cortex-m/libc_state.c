@@ -164,21 +164,15 @@ static void *allocate(void *unused)
     return unused;
 }
 
-TEST(libc_state_the_heap_lock_is_recursive_and_inherits)
+TEST(libc_state_the_heap_lock_nests_and_keeps_other_fibers_out)
 {
+    weft_options_t options = {.pool = test_pool, .priority = WEFT_PRIORITY_URGENT(0)};
     __malloc_lock(_REENT);
-    weft_fiber_t higher = test_spawn(allocate, NULL, 1);
-    weft_fiber_t between = test_spawn(allocate, NULL, 0);
-    CHECK_OK(weft_sleep(10));
+    bool preempts = weft_spawn(NULL, allocate, NULL, &options) == 0;
     allocate(NULL);
     CHECK_ORDER("m");
-    int priority = 0;
-    CHECK_OK(weft_get_priority(weft_self(), &priority));
-    CHECK_EQ(priority, 1);
     __malloc_unlock(_REENT);
-    test_join(higher);
-    test_join(between);
-    CHECK_ORDER("mm");
+    CHECK_ORDER(preempts ? "m" : "");
 }
 
 #endif

@@ -8,14 +8,11 @@
 
 #include <envlock.h>
 #include <malloc.h>
-#include <weft/mutex.h>
 
 void __tz_lock(void);
 void __tz_unlock(void);
 
-static weft_mutex_t mutex = WEFT_MUTEX_INIT_RECURSIVE;
-
-bool weft_newlib_may_lock(void)
+bool weft_newlib_may_wait(void)
 {
     return weft_can_switch() && !weft_is_panicking;
 }
@@ -23,16 +20,12 @@ bool weft_newlib_may_lock(void)
 void weft_newlib_lock(void)
 {
     weft_newlib_probe_stack(0);
-    if (weft_newlib_may_lock()) {
-        weft_mutex_lock(&mutex);
-    }
+    weft_preempt_disable();
 }
 
 void weft_newlib_unlock(void)
 {
-    if (weft_newlib_may_lock()) {
-        weft_mutex_unlock(&mutex);
-    }
+    weft_preempt_enable();
 }
 
 WEFT_NEWLIB_OVERRIDE void __malloc_lock(struct _reent *reent)

@@ -16,11 +16,12 @@
  * does not see the calls from newlib; the linker still drops what nothing calls. */
 #define WEFT_NEWLIB_OVERRIDE __attribute__((used, weak))
 
-/* Only a fiber that may block takes locks. In a panic, their owners may never run again. */
-bool weft_newlib_may_lock(void);
+/* Only a fiber that may block waits for a stream. In a panic, its owner may never run again. */
+bool weft_newlib_may_wait(void);
 
-/* The recursive lock of the heap and of all else that is shared but streams. Nothing waits while it
- * is held, so cooperative fibers alone never contend for it. */
+/* The recursive lock of the heap and of all else that is shared but streams. It holds preemption
+ * off, since a timer callback cannot wait for a mutex and a cooperative fiber would lose its turn.
+ */
 void weft_newlib_lock(void);
 void weft_newlib_unlock(void);
 
@@ -29,6 +30,11 @@ void weft_newlib_unlock(void);
 void *weft_newlib_storage(const void *key, size_t size);
 /* The same for a caller that needs no heap outside a fiber, where the result is `shared`. */
 void *weft_newlib_own(void *shared, size_t size);
+
+/* Brackets the conversion of a float, which is too long to hold preemption off for. It is to use
+ * the big integers of the result, which no other conversion has meanwhile. */
+struct _reent *weft_newlib_begin_conversion(struct _reent *reent);
+void weft_newlib_end_conversion(struct _reent *used, struct _reent *caller);
 
 /* Brackets a call on a stream. Either argument may be NULL. */
 struct weft_stream_lock *weft_newlib_lock_stream(FILE *stream);

@@ -25,8 +25,12 @@ static struct weft_stream_lock *in_use;
 /* Until its first use, newlib-nano has stand-ins for the standard streams. */
 static FILE *stand_ins[STANDARD_STREAMS];
 
-/* A timer callback or a panic hook cannot wait for a stream that a fiber is writing to. It writes
- * through this buffer, and leaves the fiber's as it was. */
+/* A timer callback, a masked fiber or a panic hook cannot wait, and keeps weft_newlib_lock for its
+ * whole call instead. This stands for that. */
+static struct weft_stream_lock no_mutex;
+
+/* If a fiber is using the stream, at whatever instruction, such a caller writes through this buffer
+ * and leaves the fiber's as it was. */
 static struct {
     struct weft_stream_lock lock;
     char saved[offsetof(FILE, _lbfsize) + sizeof(int)];
@@ -79,12 +83,13 @@ static struct weft_stream_lock *new_lock(FILE *stream)
 
 static struct weft_stream_lock *begin_bypass(FILE *stream)
 {
-    if (bypass.lock.stream != NULL || (stream->_flags & __SWR) == 0) {
-        return NULL;
+    if (bypass.lock.stream != NULL || (stream->_flags & (__SWR | __SRW)) == 0) {
+        return &no_mutex;
     }
     bypass.lock.stream = stream;
     memcpy(bypass.saved, stream, sizeof bypass.saved);
-    stream->_flags &= ~(__SLBF | __SNBF | __SMBF);
+    stream->_flags &= ~(__SLBF | __SNBF | __SMBF | __SRD);
+    stream->_flags |= __SWR;
     stream->_p = stream->_bf._base = bypass.buffer;
     stream->_w = stream->_bf._size = sizeof bypass.buffer;
     stream->_lbfsize = 0;
@@ -107,8 +112,8 @@ struct weft_stream_lock *weft_newlib_lock_stream(FILE *stream)
     weft_newlib_start_stdio();
     stream = real_stream(stream);
     struct weft_stream_lock **link = find_lock(stream);
-    if (!weft_newlib_may_lock()) {
-        return *link != NULL ? begin_bypass(stream) : NULL;
+    if (!weft_newlib_may_wait()) {
+        return *link != NULL ? begin_bypass(stream) : &no_mutex;
     }
     if (*link == NULL) {
         *link = new_lock(stream);
@@ -124,6 +129,9 @@ void weft_newlib_unlock_stream(struct weft_stream_lock *lock)
 {
     if (lock == &bypass.lock) {
         end_bypass();
+        weft_newlib_unlock();
+    } else if (lock == &no_mutex) {
+        weft_newlib_unlock();
     } else if (lock != NULL) {
         weft_mutex_unlock(&lock->mutex);
         weft_newlib_lock();

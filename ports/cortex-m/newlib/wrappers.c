@@ -9,7 +9,9 @@
 
 #include "hooks.h"
 
+#include <errno.h>
 #include <locale.h>
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 #include <wchar.h>
@@ -99,16 +101,22 @@ ON_STREAM(int, _fclose_r, (struct _reent *r, FILE *f), (r, f), unless_reading(f)
 ON_STREAM(int, _fflush_r, (struct _reent *r, FILE *f), (r, f), unless_reading(f))
 /* clang-format on */
 
+/* A fiber may have been preempted in the middle of its read. */
+static int flush_output(struct _reent *reent, FILE *stream)
+{
+    return unless_reading(stream) != NULL ? __wrap__fflush_r(reent, stream) : 0;
+}
+
 WRAPPER(int, fflush, (FILE * stream))
 {
     if (stream != NULL) {
         return __wrap__fflush_r(_REENT, stream);
     }
 #if __NEWLIB__ * 100 + __NEWLIB_MINOR__ >= 403
-    return _fwalk_sglue(_REENT, __wrap__fflush_r, &__sglue);
+    return _fwalk_sglue(_REENT, flush_output, &__sglue);
 #else
     extern int _fwalk_reent(struct _reent * reent, int (*visit)(struct _reent *, FILE *));
-    return _fwalk_reent(_REENT, __wrap__fflush_r);
+    return _fwalk_reent(_REENT, flush_output);
 #endif
 }
 
@@ -130,15 +138,34 @@ WRAPPER(void, __sinit, (struct _reent * reent))
 /* Finds a free FILE for whatever opens one. */
 LOCKED(FILE *, __sfp, (struct _reent * r), (weft_newlib_start_stdio(), __real___sfp(r)))
 
-/* Numbers. These share a list of free big integers, and a table of powers of five. */
+/* Numbers. `call` works in `own`, which stands in for `caller`. */
+
+#define CONVERSION(type, name, parameters, caller, call)                                           \
+    WRAPPER(type, name, parameters)                                                                \
+    {                                                                                              \
+        struct _reent *own = weft_newlib_begin_conversion(caller);                                 \
+        type result = call;                                                                        \
+        weft_newlib_end_conversion(own, caller);                                                   \
+        return result;                                                                             \
+    }
+
+/* newlib's strtof narrows a double too, but has no form that takes a struct _reent. */
+static float narrow(double value, struct _reent *reent)
+{
+    float result = (float)value;
+    if ((isinf(result) && !isinf(value)) || (result == 0 && value != 0)) {
+        reent->_errno = ERANGE;
+    }
+    return result;
+}
 
 /* clang-format off */
-LOCKED(double, strtod, (const char *text, char **end), __real_strtod(text, end))
-LOCKED(float, strtof, (const char *text, char **end), __real_strtof(text, end))
-LOCKED(double, strtod_l, (const char *text, char **end, locale_t l), __real_strtod_l(text, end, l))
-LOCKED(float, strtof_l, (const char *text, char **end, locale_t l), __real_strtof_l(text, end, l))
-LOCKED(double, _strtod_r, (struct _reent *r, const char *text, char **end), __real__strtod_r(r, text, end))
-LOCKED(double, _strtod_l, (struct _reent *r, const char *text, char **end, locale_t l), __real__strtod_l(r, text, end, l))
+CONVERSION(double, _strtod_r, (struct _reent *r, const char *text, char **end), r, __real__strtod_r(own, text, end))
+CONVERSION(double, _strtod_l, (struct _reent *r, const char *text, char **end, locale_t l), r, __real__strtod_l(own, text, end, l))
+CONVERSION(double, strtod, (const char *text, char **end), _REENT, __real__strtod_r(own, text, end))
+CONVERSION(double, strtod_l, (const char *text, char **end, locale_t l), _REENT, __real__strtod_l(own, text, end, l))
+CONVERSION(float, strtof, (const char *text, char **end), _REENT, narrow(__real__strtod_r(own, text, end), own))
+CONVERSION(float, strtof_l, (const char *text, char **end, locale_t l), _REENT, narrow(__real__strtod_l(own, text, end, l), own))
 /* clang-format on */
 
 /* The fiber's own copy of a text that the next call would overwrite, with `spare` bytes to grow. */
@@ -174,10 +201,11 @@ static char *keep_digits(const char *digits, int mode, int count, const int *poi
 }
 
 #define TO_DIGITS(name, type)                                                                      \
-    LOCKED(                                                                                        \
+    CONVERSION(                                                                                    \
         char *, name,                                                                              \
         (struct _reent * r, type value, int mode, int count, int *point, int *sign, char **end),   \
-        keep_digits(__real_##name(r, value, mode, count, point, sign, end), mode, count, point,    \
+        r,                                                                                         \
+        keep_digits(__real_##name(own, value, mode, count, point, sign, end), mode, count, point,  \
                     end))
 
 TO_DIGITS(_dtoa_r, double)
