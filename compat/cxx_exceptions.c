@@ -32,7 +32,8 @@ void *malloc(size_t size) __attribute__((weak));
 
 static struct record *records; /* lock */
 
-/* Under the lock. The runtime holds no pointer to an empty record while its fiber is blocked. */
+/* Under the lock. The runtime holds no pointer to an empty record while its fiber waits.
+ * It may in one that was preempted and then suspended. */
 static bool is_free(const struct record *record, bool from_blocked)
 {
     const struct exceptions *in = &record->exceptions;
@@ -40,7 +41,8 @@ static bool is_free(const struct record *record, bool from_blocked)
     if (weft_handle_lock(record->owner, &key) == NULL) {
         return true;
     }
-    bool idle = from_blocked && !weft_fiber_is_queued(record->owner.private_) &&
+    weft_state_t state = weft_fiber_state_locked(weft_port_vcpu(), record->owner.private_);
+    bool idle = from_blocked && (state == WEFT_WAITING || state == WEFT_DONE) &&
                 in->caught == NULL && in->uncaught == 0 && in->propagating == NULL;
     weft_port_unlock(key);
     return idle;

@@ -2,7 +2,9 @@
  * whole vCPU while a constructor waits. Each port's switch.S names this file, so that the linker
  * takes it wherever the C++ library stands on the command line.
  *
- * A guard is 0, BUILT, or while the constructor runs, the mark of whoever runs it. */
+ * A guard is 0, BUILT, or while the constructor runs, the mark of whoever runs it. That one is not
+ * preempted. Otherwise a static could cost a cooperative fiber its turn, keep an urgent one behind
+ * a background one, and be found half built by a timer callback, which cannot wait. */
 #include "../kernel/core/wait.h"
 
 #include <weft/cond.h>
@@ -136,6 +138,13 @@ static uintptr_t claim(uintptr_t *guard, uintptr_t mark)
 
 #endif
 
+static void set_preemption(bool on)
+{
+    if (WEFT_PORT_PREEMPTS && may_call_kernel()) {
+        (on ? weft_preempt_enable : weft_preempt_disable)();
+    }
+}
+
 static void wait_as_fiber(const uintptr_t *guard, uintptr_t seen)
 {
     struct weft_waitq *queue = &static_built.queue_;
@@ -160,6 +169,7 @@ static void end_construction(uintptr_t *guard, uintptr_t outcome)
         weft_waitq_wake_all(queue, weft_port_lock(&queue->lock), WEFT_LOOK_AGAIN);
     }
     wake_threads(guard);
+    set_preemption(true);
 }
 
 /* Returns 1 if the caller is to run the constructor, and then call one of the other two. */
@@ -171,10 +181,15 @@ int weft_cxx_guard_acquire(uintptr_t *guard)
 {
     struct weft_fiber *self = may_call_kernel() ? weft_fiber_here() : NULL;
     uintptr_t mark = self != NULL ? MARK((uintptr_t)self) : mark_of_thread();
+    set_preemption(false);
     for (;;) {
         uintptr_t seen = claim(guard, mark);
-        if (seen == 0 || (seen & BUILT) != 0) {
-            return seen == 0;
+        if (seen == 0) {
+            return 1;
+        }
+        if ((seen & BUILT) != 0) {
+            set_preemption(true);
+            return 0;
         }
         if (self != NULL && seen == mark) {
             weft_panic("a local static's constructor needs that static");

@@ -190,6 +190,65 @@ void exceptions_stay_with_their_fiber()
     }
 }
 
+// Whether the port preempts. The caller is in the band until it sets another priority.
+bool enter_the_background()
+{
+    return WEFT_PORT_HAS_ISRS && weft_set_priority(weft_self(), WEFT_PRIORITY_BACKGROUND(0)) == 0;
+}
+
+void outlast_a_nap()
+{
+    for (const uint64_t end = weft_now() + 500; weft_now() < end;) {
+    }
+}
+
+// The callback could not wait, if it came in the middle.
+void a_constructor_is_not_preempted()
+{
+    const weft_timer_fn_t use = [](void *unused) -> uint64_t {
+        Static<outlast_a_nap>::use(unused);
+        MUST(weft_sem_give(&go_on) == 0);
+        return 0;
+    };
+    static weft_timer_t timer = WEFT_TIMER_INIT(use, nullptr);
+    if (enter_the_background()) {
+        MUST(weft_timer_start(&timer, 100, false) == 0);
+        Static<outlast_a_nap>::use(nullptr);
+        MUST(weft_sem_try_take(&go_on) == 0 && Static<outlast_a_nap>::attempts == 1);
+        MUST(weft_set_priority(weft_self(), 0) == 0);
+    }
+}
+
+void throw_once(int number)
+{
+    try {
+        throw int{number};
+    } catch (int caught) {
+        MUST(caught == number && std::uncaught_exceptions() == 0);
+        (void)weft_now(); // a step of the simulator
+    }
+    MUST(std::current_exception() == nullptr);
+}
+
+void exceptions_survive_preemption()
+{
+    const weft_entry_t interfere = [](void *unused) {
+        for (unsigned i = 0; i < 200; i++) {
+            MUST(weft_sleep(1 + i % 23) == 0);
+            throw_once(1);
+        }
+        return unused;
+    };
+    if (enter_the_background()) {
+        const weft_fiber_t other = spawn(interfere);
+        while (weft_fiber_state(other) != WEFT_DONE) {
+            throw_once(2);
+        }
+        join(other);
+        MUST(weft_set_priority(weft_self(), 0) == 0);
+    }
+}
+
 #ifdef __linux__
 
 std::atomic<bool> begun;
@@ -318,7 +377,9 @@ void *test(void *unused)
         MUST(std::current_exception() == nullptr);
         exceptions_stay_with_their_fiber();
         exceptions_stay_with_their_fiber(); // on stacks that have been used
+        exceptions_survive_preemption();
     }
+    a_constructor_is_not_preempted();
     return Static<nothing>::use(unused);
 }
 
