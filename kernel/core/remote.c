@@ -90,6 +90,7 @@ void weft_remote_drain(struct weft_vcpu *vcpu)
 void weft_remote_request_refresh(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
     struct weft_block *block = weft_block_of(fiber);
+    fiber->status &= (uint8_t)~WEFT_STATUS_OFFERED; /* the refresh relies on its staying */
     if (block->wants_refresh) {
         return;
     }

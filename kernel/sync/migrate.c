@@ -23,6 +23,15 @@ static bool reserve(weft_vcpu_t to)
 }
 
 #if WEFT_PORT_MANY_VCPUS
+/* Under the vCPU's lock. One that is shut down shuts the fiber down, which ends a suspension. */
+static void arrive(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
+{
+    weft_fiber_enter(vcpu, fiber);
+    if (WEFT_UNLIKELY(vcpu->shut_down) && (fiber->status & WEFT_STATUS_SUSPENDED) != 0) {
+        weft_resume_locked(vcpu, fiber);
+    }
+}
+
 static void hand_over(struct weft_fiber *fiber, struct weft_vcpu *from, struct weft_vcpu *to)
 {
     weft_runq_remove(from, fiber, false);
@@ -40,7 +49,7 @@ static void hand_over(struct weft_fiber *fiber, struct weft_vcpu *from, struct w
     weft_port_unlock(key);
 
     key = weft_vcpu_lock(to);
-    weft_fiber_enter(to, fiber);
+    arrive(to, fiber);
     if (wants_refresh) {
         weft_remote_request_refresh(to, fiber);
     }
@@ -73,7 +82,8 @@ struct weft_vcpu *weft_migrate_expire(struct weft_fiber *fiber)
     struct weft_vcpu *here = weft_port_vcpu();
     weft_key_t key;
     struct weft_vcpu *vcpu = weft_fiber_lock_threads(fiber, &key);
-    if (vcpu != here && fiber->wait != NULL && (fiber->status & WEFT_STATUS_OFFERED) != 0) {
+    unsigned status = fiber->status & (WEFT_STATUS_OFFERED | WEFT_STATUS_SUSPENDED);
+    if (vcpu != here && fiber->wait != NULL && status == WEFT_STATUS_OFFERED) {
         vcpu->live--;
         weft_fiber_leave(vcpu, fiber);
         weft_runq_set_priority(here, fiber, weft_priority_of_bit(fiber->priority_bit));
@@ -82,7 +92,7 @@ struct weft_vcpu *weft_migrate_expire(struct weft_fiber *fiber)
         vcpu = here;
         key = weft_vcpu_lock(here);
         here->live++;
-        weft_fiber_enter(here, fiber);
+        arrive(here, fiber);
     }
     bool waits = fiber->wait != NULL;
     if (waits) {
