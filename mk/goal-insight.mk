@@ -56,5 +56,5 @@ test-gdb: $(GDB_SUBJECT)
 test-trace:
 	$(Q)$(MAKE) trace TRACE=$(OUT)/demo.json TRACE_EVENTS=1000 >/dev/null
 	$(Q)$(MAKE) trace TRACE=$(OUT)/wrapped.json TRACE_EVENTS=9 APP=tests/insight/gdb_subject.c >/dev/null
-	$(Q)$(MAKE) trace TRACE=$(OUT)/subject.json TRACE_EVENTS=100 APP=tests/insight/gdb_subject.c >/dev/null
+	$(Q)$(MAKE) trace TRACE=$(OUT)/subject.json TRACE_EVENTS=300 APP=tests/insight/gdb_subject.c >/dev/null
 	$(Q)python3 tests/insight/trace_test.py $(PORT) $(addprefix $(OUT)/,demo.json wrapped.json subject.json)

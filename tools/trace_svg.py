@@ -63,8 +63,9 @@ def draw_waits(spans, axis, y):
     for kind, left, right in runs:
         if kind not in ("ready", "exit"):
             yield box(left, y + 18, right - left, 12, WAIT_COLOUR)
-            if right - left > CHARACTER * len(f"waits: {kind}"):
-                yield text(left + 4, y + 43, f"waits: {kind}", 'fill="#556"')
+            label = kind if kind in ("preempted", "suspended") else f"waits: {kind}"
+            if right - left > CHARACTER * len(label):
+                yield text(left + 4, y + 43, label, 'fill="#556"')
 
 
 def draw_lane(name, events, axis, y):

@@ -12,13 +12,14 @@ import unicodedata
 
 import gdb
 import gdb.types
-import gdb.types
 import gdb.unwinder
 
 NAME_LIMIT = 64
 DEEPEST_BACKTRACE = 10000
-BIT_OF_PRIORITY_0 = 25
+BIT_OF_PRIORITY_0 = 14
 CMSIS_KEY_OF_PRIORITY_0 = 31
+URGENT_0, BACKGROUND_0, COOPERATIVE = 5, -9, range(-4, 4)
+STATUS_SUSPENDED = 0x08
 PAGE = 4096
 
 # In the order of enum weft_wait_kind: a name, and whether the queue starts an object to show.
@@ -104,8 +105,13 @@ def pendsv_context(port):
     registers.update({f"r{4 + i}": int(port["r4_to_r11"][i]) for i in range(8)})
     was_realigned = registers["xpsr"] >> 9 & 1
     registers["sp"] = sp + 32 + has_floats * 72 + was_realigned * 4
+    # A fiber that was preempted at the first instruction of a later function has another caller.
     is_new = " + " not in (symbol_at(registers["pc"]) or " + ")
-    return registers, registers["pc"] if is_new else None
+    is_new = is_new and (symbol_at(registers["lr"] & ~1) or "").startswith("weft_cortex_m_start")
+    entry = registers["pc"] if is_new else None
+    # GDB takes this for a return address, and unwinds by the rules for the byte before it.
+    registers["pc"] += 2
+    return registers, entry
 
 
 def call_context(port):
@@ -133,12 +139,19 @@ class Fiber:
         self.id = int(self.fiber["id"]) & 0xFFFFFFFF
         self.name = read_name(int(self.fiber["name"]))
         self.is_current = int(vcpu["head"]["current"]) == int(self.fiber.address)
+        self.has_turn = has_field(vcpu, "turn_holder") and vcpu["turn_holder"] == self.fiber.address
         self.stack = range(int(self.fiber["stack_base"]), int(block))
 
     def state(self):
+        if int(self.fiber["status"]) & STATUS_SUSPENDED and not self.is_current:
+            return "suspended"
         if self.fiber["wait"]:
             return "waiting"
-        return "running" if self.is_current else "ready"
+        if self.is_current:
+            return "running"
+        usage = self.block["usage"] if has_field(self.block.dereference(), "usage") else None
+        in_mid_turn = usage is not None and has_field(usage, "turn_ns") and usage["turn_ns"]
+        return "preempted" if self.has_turn or in_mid_turn else "ready"
 
     def context(self):
         """The registers that it will resume with, and its entry if it has never run."""
@@ -152,9 +165,14 @@ class Fiber:
         return int(timeout["deadline"]) if self.fiber["wait"] and timeout["link"] else "-"
 
     def priority(self):
+        bit = int(self.fiber["priority_bit"])
         if "ready_words" in dict(gdb.types.deep_items(gdb.lookup_type("struct weft_vcpu"))):
-            return int(self.fiber["priority_bit"]) - CMSIS_KEY_OF_PRIORITY_0
-        return int(self.fiber["priority_bit"]).bit_length() - 1 - BIT_OF_PRIORITY_0
+            number = bit - CMSIS_KEY_OF_PRIORITY_0
+        else:
+            number = bit.bit_length() - 1 - BIT_OF_PRIORITY_0
+        if number in COOPERATIVE:
+            return number
+        return f"urgent:{number - URGENT_0}" if number > 0 else f"background:{number - BACKGROUND_0}"
 
     def waits(self, blockers):
         queue = self.fiber["wait"]

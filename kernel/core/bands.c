@@ -203,6 +203,7 @@ static bool decide(void)
     weft_key_t key = weft_port_lock(NULL);
     struct weft_fiber *current = head->current;
     bool is_preempted = head->next == current;
+    bool has_left = head->next == NULL;
     if (head->next == NULL) {
         end_turn(vcpu, current);
     } else if (is_preempted && vcpu->turn_holder == NULL && is_cooperative(current)) {
@@ -227,8 +228,10 @@ static bool decide(void)
         chosen = vcpu->postponed ? current : choose(vcpu, key);
     } while (chosen == NULL);
 
-    if (WEFT_INSIGHT && !(is_preempted && chosen == current)) {
+    if (has_left) {
         weft_observe_switch(vcpu, chosen);
+    } else {
+        weft_observe_preemption(vcpu, chosen);
     }
     vcpu->ready &= ~WEFT_READY_WANTED;
     vcpu->ready |= WEFT_INSIGHT || vcpu->turn_holder != NULL ? WEFT_READY_WANTED : 0;

@@ -6,8 +6,9 @@
 
 /* Weak, so that only a program that asks for high-water marks pays for them. */
 void weft_observe_paint(char *base, char *top) __attribute__((weak));
-/* Ends the turn that is under way, if any, and begins that of `to`, if that is not NULL. */
-void weft_usage_hand_over(struct weft_vcpu *vcpu, struct weft_fiber *to, bool exiting);
+/* Stops the clock of the fiber that has the CPU, if any, and starts that of `to`, if not NULL. */
+enum weft_leaving { WEFT_ENDS_TURN, WEFT_EXITS, WEFT_IS_PREEMPTED };
+void weft_usage_hand_over(struct weft_vcpu *vcpu, struct weft_fiber *to, enum weft_leaving how);
 enum weft_wake_cause { WEFT_WOKEN_BY_OBJECT, WEFT_WOKEN_BY_INTERRUPT, WEFT_WOKEN_BY_SPAWN };
 void weft_trace_wake(const struct weft_fiber *fiber, int result, enum weft_wake_cause cause);
 void weft_trace_timer(const void *timer, bool begins);
@@ -16,7 +17,15 @@ void weft_trace_timer(const void *timer, bool begins);
 WEFT_INLINE void weft_observe_switch(struct weft_vcpu *vcpu, struct weft_fiber *to)
 {
     if (WEFT_INSIGHT) {
-        weft_usage_hand_over(vcpu, to != vcpu->head.idle ? to : NULL, false);
+        weft_usage_hand_over(vcpu, to != vcpu->head.idle ? to : NULL, WEFT_ENDS_TURN);
+    }
+}
+
+/* The same when whoever was last switched to has not given up the CPU. */
+WEFT_INLINE void weft_observe_preemption(struct weft_vcpu *vcpu, struct weft_fiber *to)
+{
+    if (WEFT_INSIGHT) {
+        weft_usage_hand_over(vcpu, to != vcpu->head.idle ? to : NULL, WEFT_IS_PREEMPTED);
     }
 }
 
@@ -43,7 +52,7 @@ WEFT_INLINE void weft_observe_stack(struct weft_fiber *fiber, char *top)
 WEFT_INLINE void weft_observe_exit(struct weft_vcpu *vcpu)
 {
     if (WEFT_INSIGHT) {
-        weft_usage_hand_over(vcpu, NULL, true);
+        weft_usage_hand_over(vcpu, NULL, WEFT_EXITS);
     }
 }
 

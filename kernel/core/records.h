@@ -61,6 +61,9 @@ struct weft_usage {
     uint64_t switches;
     uint64_t cpu_ns;
     uint64_t longest_turn_ns;
+#if WEFT_PORT_PREEMPTS
+    uint64_t turn_ns; /* of the present turn up to its last preemption, or 0 */
+#endif
     const char *waits_for; /* from the end of a turn to the next; a waker reads it with no lock */
 };
 

@@ -11,8 +11,13 @@
 /* Leaves no object pointing to the fiber or into its stack. */
 static void detach_from_objects(struct weft_fiber *fiber)
 {
+    if ((fiber->status & WEFT_STATUS_SUSPENDED) != 0) {
+        weft_key_t key = weft_port_lock(NULL);
+        weft_resume_locked(weft_port_vcpu(), fiber);
+        weft_port_unlock(key);
+    }
     struct weft_waitq *queue = fiber->wait;
-    if (queue->kind == WEFT_WAIT_SELECT) {
+    if (queue != NULL && queue->kind == WEFT_WAIT_SELECT) {
         weft_select_withdraw(WEFT_CONTAINER(queue, struct weft_selection, queue));
     }
     weft_wait_cancel(fiber, -WEFT_EDEADLK);
@@ -27,6 +32,11 @@ static void detach_from_objects(struct weft_fiber *fiber)
 void weft_vcpu_abandon(struct weft_vcpu *vcpu, void (*discard)(struct weft_fiber *fiber))
 {
     vcpu->id = 0;
+#if WEFT_PORT_PREEMPTS
+    /* No choice will be made again, so work that was left for one would reach the next run. */
+    vcpu->bands = NULL;
+    vcpu->on_ready = NULL;
+#endif
     for (struct weft_block *block = vcpu->blocks; block != NULL; block = block->next) {
         if (block->fiber.waiter.fiber != NULL) {
             detach_from_objects(&block->fiber);

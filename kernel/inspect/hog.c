@@ -66,36 +66,63 @@ static uint64_t sample(struct weft_vcpu *vcpu, struct weft_probe *probe)
     return 0;
 }
 
+static void name_hog(const struct weft_vcpu *vcpu, const struct weft_fiber *context,
+                     weft_hog_t *hog)
+{
+    if (is_idle(vcpu, context)) {
+        weft_name_copy(hog->name, "timer callback");
+    } else {
+        hog->fiber = (weft_fiber_t){(void *)context, context->id};
+        weft_name_copy(hog->name, context->name);
+    }
+}
+
 /* Fails if the turn has ended meanwhile. The lock keeps other threads from freeing the running
  * fiber. No ISR can, so the long copy of the name needs no mask. */
 static bool identify(struct weft_vcpu *vcpu, const struct weft_probe *probe, weft_hog_t *hog)
 {
     weft_key_t key = weft_vcpu_lock_threads(vcpu);
     bool still = vcpu->id == probe->vcpu_id && is_unanswered(vcpu, probe);
-    if (still && !is_idle(vcpu, probe->context)) {
-        hog->fiber = (weft_fiber_t){(void *)probe->context, probe->context->id};
-        weft_name_copy(hog->name, probe->context->name);
-    } else {
-        weft_name_copy(hog->name, "timer callback");
+    if (still) {
+        name_hog(vcpu, probe->context, hog);
     }
     weft_vcpu_unlock_threads(key);
     return still;
 }
 
-int weft_hog_check(uint64_t budget_us, weft_hog_hook_t hook, void *context)
+/* Under a hold. Fills in `hog` and returns its probe's `reported`, or returns NULL for no hog. */
+static bool *find_hog(struct weft_vcpu *vcpu, uint64_t budget_us, weft_hog_t *hog)
 {
     static struct weft_probe only_probe;
+    if (weft_is_banded(vcpu)) {
+        struct weft_turn_probe *turn = weft_hog_sample_bands(vcpu);
+        if (turn == NULL || turn->us <= budget_us) {
+            return NULL;
+        }
+        hog->us = turn->us;
+        name_hog(vcpu, turn->context, hog);
+        return &turn->reported;
+    }
+    struct weft_probe *probe = WEFT_PORT_MANY_VCPUS ? weft_port_probe(vcpu) : &only_probe;
+    hog->us = sample(vcpu, probe);
+    return hog->us > budget_us && identify(vcpu, probe, hog) ? &probe->reported : NULL;
+}
+
+int weft_hog_check(uint64_t budget_us, weft_hog_hook_t hook, void *context)
+{
     if (set_busy(true)) {
         return -WEFT_EBUSY;
     }
     int begun = weft_callback_begin();
     int count = 0;
     for (struct weft_vcpu *vcpu = NULL; (vcpu = weft_vcpu_next(vcpu)) != NULL;) {
-        struct weft_probe *probe = WEFT_PORT_MANY_VCPUS ? weft_port_probe(vcpu) : &only_probe;
-        weft_hog_t hog = {.vcpu = weft_vcpu_number(vcpu), .us = sample(vcpu, probe)};
-        if (hog.us > budget_us && identify(vcpu, probe, &hog)) {
-            hog.is_new = !probe->reported;
-            probe->reported = true;
+        weft_hog_t hog = {.vcpu = weft_vcpu_number(vcpu)};
+        weft_preempt_hold();
+        bool *reported = find_hog(vcpu, budget_us, &hog);
+        weft_preempt_release();
+        if (reported != NULL) {
+            hog.is_new = !*reported;
+            *reported = true;
             count++;
             if (hook != NULL) {
                 hook(context, &hog);

@@ -1,4 +1,4 @@
-/* Between the hog detector and a port with many vCPUs. */
+/* The hog detector's probes, and what it asks of a port with many vCPUs. */
 #ifndef WEFT_INSPECT_HOG_H
 #define WEFT_INSPECT_HOG_H
 
@@ -12,6 +12,17 @@ struct weft_probe {
     bool doubtful;
     bool reported;
 };
+
+/* The same for one turn in a vCPU that preempts. */
+struct weft_turn_probe {
+    uint64_t us;
+    const struct weft_fiber *context;
+    bool has_run; /* since the last check */
+    bool reported;
+};
+
+/* Under a hold. The turn that has held others up since the last check, or NULL. */
+struct weft_turn_probe *weft_hog_sample_bands(struct weft_vcpu *vcpu);
 
 struct weft_probe *weft_port_probe(const struct weft_vcpu *vcpu);
 

@@ -14,6 +14,19 @@ struct walk {
     struct weft_block bookmark;
 };
 
+/* Keeps out all who could start, end or run a fiber of the vCPU, and leaves interrupts on. */
+static weft_key_t lock_fibers(struct weft_vcpu *vcpu)
+{
+    weft_preempt_hold();
+    return weft_vcpu_lock_threads(vcpu);
+}
+
+static void unlock_fibers(weft_key_t key)
+{
+    weft_vcpu_unlock_threads(key);
+    weft_preempt_release();
+}
+
 /* An ISR may follow `next` at any point of these two. */
 static void lift_bookmark(struct walk *walk)
 {
@@ -53,11 +66,11 @@ static void begin_walk(struct walk *walk)
     walk->place = NULL;
 }
 
-/* Returns the next fiber with its vCPU locked against other threads, or NULL. */
+/* Returns the next fiber under lock_fibers, or NULL. */
 static struct weft_fiber *step(struct walk *walk, weft_key_t *key)
 {
     for (; walk->vcpu != NULL; walk->vcpu = weft_vcpu_next(walk->vcpu)) {
-        *key = weft_vcpu_lock_threads(walk->vcpu);
+        *key = lock_fibers(walk->vcpu);
         struct weft_block *block = walk->place != NULL ? walk->place->next : walk->vcpu->blocks;
         lift_bookmark(walk);
         block = walk->vcpu->id != 0 ? block : NULL; /* a fork leaves its parent's fibers listed */
@@ -68,7 +81,7 @@ static struct weft_fiber *step(struct walk *walk, weft_key_t *key)
             lay_bookmark(walk, block);
             return &block->fiber;
         }
-        weft_vcpu_unlock_threads(*key);
+        unlock_fibers(*key);
     }
     return NULL;
 }
@@ -76,9 +89,9 @@ static struct weft_fiber *step(struct walk *walk, weft_key_t *key)
 static void end_walk(struct walk *walk)
 {
     if (walk->vcpu != NULL) {
-        weft_key_t key = weft_vcpu_lock_threads(walk->vcpu);
+        weft_key_t key = lock_fibers(walk->vcpu);
         lift_bookmark(walk);
-        weft_vcpu_unlock_threads(key);
+        unlock_fibers(key);
     }
 }
 
@@ -99,7 +112,7 @@ static WEFT_NOINLINE void find_blocker(struct weft_clue clue, weft_fiber_info_t 
             info->blocker = weft_fiber_handle(fiber);
             weft_name_copy(info->blocker_name, fiber->name);
         }
-        weft_vcpu_unlock_threads(key);
+        unlock_fibers(key);
     }
     end_walk(&walk);
 }
@@ -117,15 +130,17 @@ static void describe(struct weft_vcpu *vcpu, struct weft_fiber *fiber, weft_key_
     if (info->state == WEFT_WAITING && info->wait_count == 0) {
         info->state = WEFT_READY; /* an ISR has just woken it */
     }
+    info->preempted = fiber == weft_preempted_turn(vcpu);
     if (WEFT_INSIGHT) {
         weft_usage_describe(vcpu, fiber, info);
     }
+    info->preempted = info->preempted && info->state == WEFT_READY;
     const char *top = (const char *)weft_block_of(fiber);
     info->stack_size = (size_t)(top - fiber->stack_base);
     if (measure != NULL) {
         info->stack_used = (size_t)(top - measure(fiber->stack_base, top));
     }
-    weft_vcpu_unlock_threads(key);
+    unlock_fibers(key);
     find_blocker(clue, info, steps);
 }
 
@@ -137,8 +152,8 @@ int weft_snapshot_one(weft_fiber_t fiber, weft_measure_t measure, weft_fiber_inf
         return -WEFT_ESRCH;
     }
     if (!WEFT_PORT_MANY_VCPUS) { /* measuring is too long a time to keep interrupts out */
+        weft_preempt_hold();
         weft_port_unlock(key);
-        key = weft_vcpu_lock_threads(vcpu);
     }
     unsigned long steps = SEARCH_STEPS;
     describe(vcpu, fiber.private_, key, measure, info, &steps);

@@ -10,8 +10,8 @@ static const struct {
 } columns[] = {
     [ID] = {"ID", 7},
     [VCPU] = {"VCPU", WEFT_PORT_MANY_VCPUS * 5},
-    [STATE] = {"STATE", 8},
-    [PRIORITY] = {"PRI", 4},
+    [STATE] = {"STATE", 10},
+    [PRIORITY] = {"PRI", 13},
     [STACK] = {"STACK", 14},
     [SWITCHES] = {"SWITCHES", WEFT_INSIGHT * 10},
     [CPU] = {"CPU ms", WEFT_INSIGHT * 11},
@@ -32,9 +32,28 @@ static void print_deadline(struct weft_text *text, uint64_t deadline)
     weft_text_thousandths(text, deadline < now ? now - deadline : deadline - now);
 }
 
+static void print_priority(struct weft_text *text, int priority)
+{
+    if (priority > WEFT_PRIORITY_MAX) {
+        weft_text_put(text, "urgent:");
+        priority -= WEFT_PRIORITY_URGENT(0);
+    } else if (priority < WEFT_PRIORITY_MIN) {
+        weft_text_put(text, "background:");
+        priority -= WEFT_PRIORITY_BACKGROUND(0);
+    } else if (priority < 0) {
+        weft_text_put(text, "-");
+        priority = -priority;
+    }
+    weft_text_number(text, (unsigned)priority);
+}
+
 static void print_cell(struct weft_text *text, const weft_fiber_info_t *info, enum column column)
 {
-    static const char *const states[] = {"running", "ready", "waiting", "done"};
+    static const char *const states[] = {[WEFT_RUNNING] = "running",
+                                         [WEFT_READY] = "ready",
+                                         [WEFT_WAITING] = "waiting",
+                                         [WEFT_DONE] = "done",
+                                         [WEFT_SUSPENDED] = "suspended"};
     switch (column) {
     case ID:
         weft_text_number(text, (uint32_t)info->fiber.id_);
@@ -43,11 +62,10 @@ static void print_cell(struct weft_text *text, const weft_fiber_info_t *info, en
         weft_text_number(text, info->vcpu);
         break;
     case STATE:
-        weft_text_put(text, states[info->state]);
+        weft_text_put(text, info->preempted ? "preempted" : states[info->state]);
         break;
     case PRIORITY:
-        weft_text_put(text, info->priority < 0 ? "-" : "");
-        weft_text_number(text, (unsigned)(info->priority < 0 ? -info->priority : info->priority));
+        print_priority(text, info->priority);
         break;
     case STACK:
         weft_text_number(text, info->stack_used);

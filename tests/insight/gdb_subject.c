@@ -3,6 +3,7 @@
 #include <board.h>
 #include <weft.h>
 
+#define PREEMPTIONS 12
 #define FRAME __attribute__((noinline))
 
 WEFT_STACK_POOL(stacks, 7, 384);
@@ -83,6 +84,49 @@ static weft_fiber_t spawn(const char *name, weft_entry_t entry)
     return fiber;
 }
 
+static FRAME void urgent_checkpoint(void)
+{
+    sink += 2;
+}
+
+static FRAME unsigned mix(unsigned value)
+{
+    return value * 7 + (unsigned)weft_fiber_state(weft_self());
+}
+
+static FRAME void crunch(weft_fiber_t urgent)
+{
+    while (weft_fiber_state(urgent) != -WEFT_ESRCH) {
+        sink = (int)(mix((unsigned)sink) / 2);
+    }
+}
+
+/* Each delay differs, so that it preempts at another instruction. */
+static void *preempt(void *unused)
+{
+    for (int round = 0; round < PREEMPTIONS; round++) {
+        weft_sleep(20);
+        urgent_checkpoint();
+        for (volatile int delay = 0; delay < round; delay++) {
+        }
+    }
+    return unused;
+}
+
+static void be_preempted(void)
+{
+    weft_options_t options = {
+        .name = "urgent", .pool = &stacks, .priority = WEFT_PRIORITY_URGENT(2)};
+    weft_fiber_t urgent;
+    if (WEFT_PORT_HAS_ISRS && weft_spawn(&urgent, preempt, NULL, &options) == 0) {
+        weft_fiber_t idler = spawn("idler", take_turns);
+        weft_set_priority(idler, WEFT_PRIORITY_BACKGROUND(1));
+        weft_suspend(idler);
+        crunch(urgent);
+        weft_resume(idler);
+    }
+}
+
 static void *direct(void *unused)
 {
     spawn("holder", hold);
@@ -95,6 +139,8 @@ static void *direct(void *unused)
     checkpoint();
     board_interrupt(in_interrupt);
     weft_sem_give_many(&gate, 3);
+    weft_sleep(1000);
+    be_preempted();
     return unused;
 }
 

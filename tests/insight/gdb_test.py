@@ -77,6 +77,21 @@ def check_checkpoint():
         print("FAIL the commands changed the registers or the selected frame")
 
 
+def check_preempted():
+    """Runs to the end, through each preemption that the build has."""
+    run("break urgent_checkpoint")
+    run("continue")
+    while gdb.selected_thread() is not None and gdb.newest_frame().name() == "urgent_checkpoint":
+        expect(
+            "weft fibers",
+            r'preempted +0 .*"director"',
+            r'running +urgent:2 .*"urgent"',
+            r'suspended +background:1 .*"idler"',
+        )
+        expect("weft bt director", frame_of("crunch"), frame_of("direct"), frame_of(START))
+        run("continue")
+
+
 def check_board():
     run("break exit")
     run("continue")
@@ -84,7 +99,7 @@ def check_board():
     run("continue")
     check_parked()
     expect("weft bt director", f"under an interrupt|{frame_of('direct')}")
-    run("continue")
+    check_preempted()
     expect("weft fibers", "No fibers")
 
 
@@ -100,7 +115,7 @@ def check_host(directory):
     run(f"weft gcore {directory}/saved")
     run("continue")
     check_parked()
-    run("continue")
+    check_preempted()
     expect("print $_exitcode", "= 0$")
     check_core(f"{directory}/saved")
 

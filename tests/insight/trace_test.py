@@ -79,6 +79,11 @@ def test_a_full_ring_keeps_the_end():
     assert select(trace, cat="fiber")[-1]["args"]["then"] == "exit"
 
 
+def test_a_preemption_splits_a_turn():
+    endings = [span["args"]["then"] for span in select(load(SUBJECT), cat="fiber", name="director")]
+    assert endings[-1] == "exit" and endings.count("preempted") == (0 if PORT == "linux" else 13)
+
+
 def test_a_name_stays_text():
     assert select(load(SUBJECT), cat="fiber", name='<a&"b\\\n\x1b[2Jé\ufffd')
     command = [sys.executable, "tools/trace_svg.py", SUBJECT]

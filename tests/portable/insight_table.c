@@ -269,10 +269,10 @@ TEST(table_prints_from_an_interrupt)
     weft_fiber_t fiber = spawn_named("parked", take_forever, &sem);
     weft_yield();
     board_interrupt(print_table);
-    const char *parked = strstr(out->text, " waiting 0 ");
+    const char *parked = strstr(out->text, " waiting   0 ");
     CHECK(strncmp(out->text, "ID ", 3) == 0 && parked != NULL);
     CHECK(strstr(parked, " \"parked\"        semaphore 0x") != NULL);
-    CHECK(strstr(parked, " running 0 ") != NULL);
+    CHECK(strstr(parked, " running   0 ") != NULL);
     cancel(fiber);
 }
 

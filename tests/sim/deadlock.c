@@ -77,6 +77,47 @@ TEST_PLAIN(sim_deadlock_names_who_waits_for_what)
     memset(second_stack, 1, sizeof second_stack); /* its guard has gone */
 }
 
+static void *suspend_self(void *unused)
+{
+    weft_mutex_lock(&mutexes[0]);
+    if (stuck) {
+        weft_suspend(weft_self());
+    }
+    weft_mutex_unlock(&mutexes[0]);
+    return unused;
+}
+
+static void *wait_for_the_suspended(void *unused)
+{
+    weft_fiber_t left;
+    CHECK_OK(weft_spawn(&left, suspend_self, NULL, ON(second_stack, "left")));
+    CHECK_OK(weft_set_priority(left, WEFT_PRIORITY_BACKGROUND(0)));
+    CHECK_OK(weft_sleep(100));
+    CHECK_OK(weft_spawn(&victim, lock_both, AS_POINTER(0), ON(third_stack, "right")));
+    CHECK_OK(weft_set_priority(victim, WEFT_PRIORITY_URGENT(1)));
+    if (stuck) {
+        CHECK_OK(weft_sleep(100));
+        CHECK_OK(weft_suspend(victim));
+    }
+    test_join(left);
+    test_join(victim);
+    return unused;
+}
+
+TEST_PLAIN(sim_deadlock_names_the_suspended_in_a_vcpu_that_preempts)
+{
+    for (int round = 0; round < 3; round++) {
+        stuck = true;
+        CHECK_OK(strcmp(deadlock_of(wait_for_the_suspended, ON(first_stack, "boss")),
+                        HEADING "\"right\" is suspended, and waits for mutex held by \"left\"\n"
+                                "\"left\" is suspended\n"
+                                "\"boss\" waits for join of \"left\"\n"));
+        CHECK_EQ(weft_fiber_state(victim), -ESRCH);
+        stuck = false;
+        CHECK_OK(weft_run(wait_for_the_suspended, NULL, NULL));
+    }
+}
+
 static void *await_sem_if_stuck(void *unused)
 {
     if (stuck) {

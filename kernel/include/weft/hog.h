@@ -1,6 +1,9 @@
 /* The hog detector names a fiber that keeps its vCPU for too long, while it still does. It works in
  * every build and adds nothing to a switch: each check leaves a probe for the vCPU's next yield or
- * wait to answer. Time is by the clock, so interrupts and a blocked thread count too. */
+ * wait to answer. Time is by the clock, so interrupts and a blocked thread count too.
+ *
+ * Where fibers preempt, a hog is a cooperative or urgent turn. A background fiber is one only while
+ * it inherits an urgent priority or puts off a preemption. */
 #ifndef WEFT_HOG_H
 #define WEFT_HOG_H
 

@@ -31,7 +31,9 @@ typedef struct {
     char name[WEFT_NAME_SIZE];
     unsigned vcpu; /* from 0 */
     weft_state_t state;
-    int priority;      /* in force, so perhaps inherited */
+    bool
+        preempted; /* ready, in mid-turn; without WEFT_INSIGHT, known only of a cooperative fiber */
+    int priority;  /* in force, so perhaps inherited */
     size_t wait_count; /* 0 unless it waits; a select may have more than are shown */
     weft_wait_info_t waits[WEFT_WAITS_SHOWN];
     uint64_t deadline;    /* of the wait, on the clock of weft_now; UINT64_MAX is none */
@@ -39,7 +41,8 @@ typedef struct {
     char blocker_name[WEFT_NAME_SIZE];
     size_t stack_size;
     size_t stack_used; /* the high-water mark */
-    /* 0 without WEFT_INSIGHT. A turn lasts until the fiber yields or blocks. */
+    /* 0 without WEFT_INSIGHT. A turn lasts until the fiber yields or blocks. It goes on after a
+     * preemption, whose time is not counted. */
     uint64_t switches;
     uint64_t cpu_ns;
     uint64_t longest_turn_ns;
@@ -56,8 +59,9 @@ int weft_fibers_visit(int (*visit)(void *context, const weft_fiber_info_t *info)
 /* Anywhere. Writes a heading and a line for each fiber. */
 int weft_fibers_print(weft_write_t write, void *context);
 
-/* Anywhere. Writes a line for each fiber that waits: `"a" waits for mutex held by "b"`. It has no
- * address and no time in it, so runs that do the same print the same. */
+/* Anywhere. Writes a line for each fiber that waits or is suspended:
+ * `"a" waits for mutex held by "b"`. It has no address and no time in it, so runs that do the same
+ * print the same. */
 int weft_waits_print(weft_write_t write, void *context);
 
 WEFT_END_C
