@@ -20,6 +20,7 @@ check-firmware-m0:
 
 check-firmware-m3:
 	$(call firmware,pendsv) BOARD=qemu-mps2 test test-cxx test-systick test-gdb test-stepping test-overflows run
+	$(call firmware,pendsv) BOARD=qemu-mps2 APP=examples/control_loop.c run
 	$(call firmware,call) BOARD=qemu-mps2 SWITCH=call CHECKS=0 OPT='-Os -flto=1' test
 
 check-firmware-m4:

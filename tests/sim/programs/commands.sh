@@ -14,6 +14,7 @@ prints() {
 }
 
 prints '^done: 35 samples$' $make run
+prints '^urgent .* 0 of 100 ' $make run APP=examples/control_loop.c
 prints '^50 passed, 0 failed$' $make explore SEEDS=50
 
 prints '^counted 50 of 50' $make run APP=examples/race.c
