@@ -1,7 +1,8 @@
-/* Weft, a cooperative kernel: everything that works on every port.
+/* Weft, a fiber kernel: everything that works on every port.
  *
  * Functions return 0, a count or an index on success and a negative errno value on failure. They
- * never set errno. Only a call that blocks or yields switches fibers.
+ * never set errno. Among cooperative fibers, only a call that blocks or yields switches;
+ * <weft/fiber.h> has the bands that preempt.
  *
  * Each declaration says who may call it:
  *   fiber     a fiber only
