@@ -63,7 +63,7 @@ weft_vcpu_t weft_vcpu_of(weft_fiber_t fiber)
     weft_key_t key;
     struct weft_vcpu *vcpu = weft_handle_lock(fiber, &key);
     if (vcpu != NULL) {
-        if (weft_fiber_state_locked(vcpu, fiber.private_) != WEFT_DONE) {
+        if (vcpu->id != 0 && weft_fiber_state_locked(vcpu, fiber.private_) != WEFT_DONE) {
             handle = (weft_vcpu_t){vcpu, vcpu->id};
         }
         weft_port_unlock(key);

@@ -33,9 +33,23 @@ WEFT_INLINE struct weft_fiber *weft_fiber_place(char *top)
  * cannot block. A creator that wants one ends its extension with it. */
 typedef void (*weft_exit_hook_t)(struct weft_fiber *fiber);
 
-WEFT_INLINE bool weft_can_spawn(void)
+/* 0 if the caller has a vCPU to spawn on: one that runs, or that of its next weft_run. */
+WEFT_INLINE int weft_prepare_spawn(void)
 {
-    return weft_vcpu_here() != NULL;
+    if (WEFT_UNLIKELY(weft_port_in_isr())) {
+        return -WEFT_EPERM;
+    }
+    return WEFT_LIKELY(weft_vcpu_head()->idle != NULL) ? 0 : weft_port_vcpu_reserve();
+}
+
+/* Whether the caller has such a vCPU already. */
+WEFT_INLINE bool weft_can_manage_fibers(void)
+{
+#if WEFT_PORT_MANY_VCPUS
+    return weft_port_has_vcpu();
+#else
+    return !weft_port_in_isr();
+#endif
 }
 
 /* weft_spawn in two steps, under one hold, for a caller that has checked its context and the

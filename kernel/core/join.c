@@ -95,7 +95,7 @@ int weft_join_until(weft_fiber_t fiber, void **result, weft_deadline_t deadline)
 
 int weft_set_joinable(weft_fiber_t fiber, bool joinable)
 {
-    if (weft_vcpu_here() == NULL) {
+    if (!weft_can_manage_fibers()) {
         return -WEFT_EPERM;
     }
     struct weft_fiber *target = fiber.private_;

@@ -76,6 +76,9 @@ WEFT_INLINE int weft_port_stack_unshelve(struct weft_fiber *fiber);
 
 /* A vCPU. */
 
+/* Outside weft_run, and in no ISR. Has weft_port_vcpu give the record that the thread's next
+ * weft_run will open, so that it can take fibers. A close keeps the record if it has any. */
+WEFT_INLINE int weft_port_vcpu_reserve(void);
 /* Gives the calling thread a vCPU whose idle context is `idle`. */
 int weft_port_vcpu_open(struct weft_fiber *idle);
 void weft_port_vcpu_close(struct weft_vcpu *vcpu);
@@ -106,6 +109,13 @@ WEFT_INLINE weft_key_t weft_port_lock_at(weft_lock_t *lock, enum weft_lock_level
 WEFT_INLINE void weft_port_lock_prefer(weft_lock_t *lock);
 /* Ends the sleep of weft_port_idle, after its attention was asked for under the vCPU's lock. */
 WEFT_INLINE void weft_port_kick(struct weft_vcpu *vcpu);
+/* Whether the calling thread has a record of its own, open or reserved. */
+WEFT_INLINE bool weft_port_has_vcpu(void);
+/* Not 0, and neither the address nor the id of a fiber. It stays the same in the child of a fork.
+ */
+uintptr_t weft_port_thread_id(void);
+/* Pauses a thread that polls, for longer as the attempts add up. */
+WEFT_INLINE void weft_port_back_off(unsigned attempt);
 /* The port's share of answering an alarm, in the idle context. */
 void weft_port_tick(struct weft_vcpu *vcpu);
 #endif

@@ -35,7 +35,7 @@ void weft_remote_request_refresh(struct weft_vcpu *vcpu, struct weft_fiber *fibe
 void weft_remote_withdraw_refresh(struct weft_vcpu *vcpu, const struct weft_fiber *fiber);
 
 /* The rest are called under the vCPU's lock too. */
-WEFT_INLINE void weft_remote_open(struct weft_vcpu *vcpu)
+WEFT_INLINE void weft_remote_close(struct weft_vcpu *vcpu)
 {
     vcpu->shut_down = false;
 }
@@ -70,7 +70,7 @@ WEFT_INLINE void weft_remote_leave(struct weft_vcpu *vcpu, const struct weft_fib
 #define weft_remote_drain(vcpu) ((void)(vcpu))
 #define weft_remote_serve(vcpu) ((void)(vcpu))
 #define weft_remote_request_refresh(vcpu, fiber) ((void)(vcpu), (void)(fiber))
-#define weft_remote_open(vcpu) ((void)(vcpu))
+#define weft_remote_close(vcpu) ((void)(vcpu))
 #define weft_remote_init(vcpu, fiber) ((void)(vcpu), (void)(fiber))
 #define weft_remote_enter(vcpu, fiber) ((void)(vcpu), (void)(fiber))
 #define weft_remote_leave(vcpu, fiber) ((void)(vcpu), (void)(fiber))

@@ -116,12 +116,13 @@ WEFT_INLINE void start(struct weft_fiber *fiber, weft_fiber_t *out)
 
 int weft_spawn_(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_options_t *options)
 {
-    if (WEFT_UNLIKELY(!weft_can_spawn())) {
-        return -WEFT_EPERM;
+    int error = weft_prepare_spawn();
+    if (WEFT_UNLIKELY(error != 0)) {
+        return error;
     }
     weft_preempt_set_holds(1);
     struct weft_fiber *fiber = NULL;
-    int error = create(&fiber, entry, arg, options, 0);
+    error = create(&fiber, entry, arg, options, 0);
     if (WEFT_LIKELY(error == 0)) {
         start(fiber, out);
     }

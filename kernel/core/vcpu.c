@@ -53,6 +53,7 @@ static bool try_to_end(struct weft_vcpu *vcpu)
                  (weft_vcpu_attention(vcpu) & WEFT_ATTENTION_TIMERS) == 0;
     if (ended) {
         vcpu->id = 0;
+        weft_remote_close(vcpu);
     }
     weft_vcpu_unlock_threads(key);
     return ended;
@@ -117,16 +118,34 @@ WEFT_INLINE void open_preemption(struct weft_vcpu *vcpu, struct weft_block *idle
 #endif
 }
 
-WEFT_INLINE void close_preemption(struct weft_vcpu *vcpu)
+WEFT_INLINE void close_preemption(struct weft_vcpu *vcpu, bool has_run)
 {
 #if WEFT_PORT_PREEMPTS
-    vcpu->on_ready = NULL;
-    vcpu->bands = NULL;
+    if (has_run) {
+        vcpu->on_ready = NULL;
+        vcpu->bands = NULL;
+    }
     vcpu->head.next = NULL;
     vcpu->head.undecided = 0;
     weft_preempt_set_holds(0);
 #endif
     (void)vcpu;
+    (void)has_run;
+}
+
+static int run_to_end(struct weft_vcpu *vcpu, struct weft_fiber *idle)
+{
+    weft_key_t key = weft_vcpu_lock_threads(vcpu);
+    vcpu->id = weft_port_new_id(vcpu);
+    weft_vcpu_unlock_threads(key);
+    if (WEFT_PORT_MANY_VCPUS && weft_timers_open != NULL) {
+        weft_timers_open(vcpu);
+    }
+    int ending = idle_loop(vcpu, idle);
+    if (WEFT_PORT_MANY_VCPUS && weft_timers_close != NULL) {
+        weft_timers_close(vcpu);
+    }
+    return ending;
 }
 
 int weft_run_(weft_entry_t first, void *arg, const weft_options_t *options)
@@ -152,24 +171,20 @@ int weft_run_(weft_entry_t first, void *arg, const weft_options_t *options)
     open_preemption(vcpu, &block);
     vcpu->head.idle = idle;
     WEFT_PUBLISH(vcpu->head.current, idle);
-    vcpu->id = weft_port_new_id(vcpu);
-    weft_remote_open(vcpu);
     weft_port_unlock(key);
-    if (WEFT_PORT_MANY_VCPUS && weft_timers_open != NULL) {
-        weft_timers_open(vcpu);
-    }
 
+    /* After a failure, earlier fibers and timers wait for the next call: they might never end. */
     result = weft_spawn_(NULL, first, arg, options);
-    int ending = idle_loop(vcpu, idle);
-
-    if (WEFT_PORT_MANY_VCPUS && weft_timers_close != NULL) {
-        weft_timers_close(vcpu);
+    bool has_run = result == 0;
+    if (has_run) {
+        result = run_to_end(vcpu, idle);
     }
+
     key = weft_preempt_lock();
     WEFT_PUBLISH(vcpu->head.current, NULL);
     vcpu->head.idle = NULL;
-    close_preemption(vcpu);
+    close_preemption(vcpu, has_run);
     weft_preempt_unlock(key);
     weft_port_vcpu_close(vcpu);
-    return result != 0 ? result : ending;
+    return result;
 }

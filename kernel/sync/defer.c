@@ -85,15 +85,16 @@ int weft_defer_start_(weft_defer_queue_t *queue, weft_fiber_t *out, const weft_o
     if (queue == NULL || queue->calls_.size_ == 0 || (options != NULL && options->arg_size != 0)) {
         return -WEFT_EINVAL;
     }
-    if (!weft_can_spawn()) {
-        return -WEFT_EPERM;
+    int error = weft_prepare_spawn();
+    if (error != 0) {
+        return error;
     }
     if (set_started(queue, true)) {
         return -WEFT_EBUSY;
     }
     weft_preempt_hold();
     struct weft_fiber *fiber;
-    int error = weft_fiber_create(&fiber, make_calls, NULL, options, sizeof(struct extension));
+    error = weft_fiber_create(&fiber, make_calls, NULL, options, sizeof(struct extension));
     if (error == 0) {
         *extension_of(fiber) = (struct extension){.queue = queue};
         WEFT_STORE_RELAXED(queue->fiber_, fiber);

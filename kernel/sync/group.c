@@ -70,12 +70,13 @@ int weft_group_spawn_(weft_group_t *group, weft_fiber_t *out, weft_entry_t entry
     if (group == NULL) {
         return -WEFT_EINVAL;
     }
-    if (!weft_can_spawn()) {
-        return -WEFT_EPERM;
+    int error = weft_prepare_spawn();
+    if (error != 0) {
+        return error;
     }
     weft_preempt_hold();
     struct weft_fiber *fiber;
-    int error = weft_fiber_create(&fiber, entry, arg, options, sizeof(struct weft_member));
+    error = weft_fiber_create(&fiber, entry, arg, options, sizeof(struct weft_member));
     if (error == 0) {
         admit(group, fiber);
         weft_fiber_start(fiber, leave, out);

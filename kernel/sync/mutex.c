@@ -1,11 +1,12 @@
 #include "mutex.h"
 
+#include "outsider.h"
 #include "priority.h"
 
 #include <weft/panic.h>
 
 #define CONTENDED 1U
-#define NESTED 2U
+#define NESTED 4U
 
 void weft_mutex_init(weft_mutex_t *mutex)
 {
@@ -33,6 +34,45 @@ WEFT_INLINE weft_key_t boost_owner(weft_mutex_t *mutex, weft_key_t key, uint32_t
     return key;
 }
 
+/* Under the mutex's lock, for its owner. */
+static void nest(weft_mutex_t *mutex, weft_key_t key)
+{
+    if (!mutex->recursive_ || mutex->extra_ >= UINT32_MAX - NESTED) {
+        weft_port_unlock(key);
+        weft_panic("mutex locked twice");
+    }
+    mutex->extra_ += NESTED;
+}
+
+/* For a caller that is no fiber. Releases the mutex's lock. */
+WEFT_INLINE int acquire_outside(weft_mutex_t *mutex, weft_key_t key, uint64_t deadline)
+{
+    int result = weft_is_outsider() ? 0 : -WEFT_EPERM;
+    for (unsigned attempt = 0; result == 0; attempt++) {
+        if (mutex->owner_ == NULL) {
+            mutex->owner_ = (struct weft_fiber *)weft_outsider_id();
+            mutex->extra_ = WEFT_MUTEX_OUTSIDER;
+            break;
+        }
+        if ((uintptr_t)mutex->owner_ == weft_outsider_id()) {
+            nest(mutex, key);
+            break;
+        }
+        weft_port_unlock(key);
+        result = weft_outsider_wait(deadline, attempt);
+        key = weft_port_lock(&mutex->queue_.lock);
+    }
+    weft_port_unlock(key);
+    return result;
+}
+
+/* Under the mutex's lock. With one vCPU there is one outsider, so no fiber ever waits for it. */
+WEFT_INLINE bool is_held_by_own_thread(const weft_mutex_t *mutex)
+{
+    return weft_mutex_has_outsider(mutex) &&
+           (!WEFT_PORT_MANY_VCPUS || (uintptr_t)mutex->owner_ == weft_outsider_id());
+}
+
 /* Releases the mutex's lock. With no deadline it cannot be interrupted. */
 WEFT_INLINE int acquire(weft_mutex_t *mutex, weft_key_t key, const weft_deadline_t *deadline)
 {
@@ -41,13 +81,15 @@ WEFT_INLINE int acquire(weft_mutex_t *mutex, weft_key_t key, const weft_deadline
     if (mutex->owner_ == NULL) {
         weft_mutex_own_(mutex, self);
     } else if (mutex->owner_ == self) {
-        if (!mutex->recursive_ || mutex->extra_ >= UINT32_MAX - NESTED) {
-            weft_port_unlock(key);
-            weft_panic("mutex locked twice");
-        }
-        mutex->extra_ += NESTED;
+        nest(mutex, key);
     } else if (deadline != NULL && deadline->private_ == 0) {
         result = -WEFT_ETIMEDOUT;
+    } else if (is_held_by_own_thread(mutex)) {
+        if (deadline == NULL) {
+            weft_port_unlock(key);
+            weft_panic("mutex held by the caller of weft_run");
+        }
+        result = -WEFT_EDEADLK;
     } else {
         mutex->extra_ |= CONTENDED;
         mutex->queue_.kind = WEFT_WAIT_MUTEX;
@@ -67,8 +109,9 @@ void weft_mutex_disinherit(struct weft_waitq *queue)
 {
     weft_preempt_hold();
     weft_key_t key = weft_port_lock(&queue->lock);
+    const weft_mutex_t *mutex = WEFT_CONTAINER(queue, weft_mutex_t, queue_);
     struct weft_fiber *owner =
-        weft_priority_find_owner(WEFT_CONTAINER(queue, weft_mutex_t, queue_), UINT32_MAX);
+        weft_mutex_has_outsider(mutex) ? NULL : weft_priority_find_owner(mutex, UINT32_MAX);
     weft_port_unlock(key);
     weft_priority_refresh(owner);
     weft_preempt_release();
@@ -76,11 +119,11 @@ void weft_mutex_disinherit(struct weft_waitq *queue)
 
 int weft_mutex_lock_until(weft_mutex_t *mutex, weft_deadline_t deadline)
 {
-    if (!weft_in_fiber()) {
-        return -WEFT_EPERM;
-    }
     if (mutex == NULL) {
         return -WEFT_EINVAL;
+    }
+    if (!weft_in_fiber()) {
+        return acquire_outside(mutex, weft_port_lock(&mutex->queue_.lock), deadline.private_);
     }
     int result = acquire(mutex, weft_port_lock(&mutex->queue_.lock), &deadline);
     if (result != 0 && deadline.private_ != 0) {
@@ -91,23 +134,19 @@ int weft_mutex_lock_until(weft_mutex_t *mutex, weft_deadline_t deadline)
 
 void weft_mutex_lock_slow_(weft_mutex_t *mutex, weft_key_t key)
 {
-    if (WEFT_CHECKS && !weft_in_fiber()) {
-        weft_port_unlock(key);
+    if (!weft_in_fiber()) {
+        if (acquire_outside(mutex, key, UINT64_MAX) == 0) {
+            return;
+        }
     } else if (acquire(mutex, key, NULL) == 0 || !WEFT_CHECKS) {
         return;
     }
     weft_panic("mutex locked where it cannot block");
 }
 
-void weft_mutex_release(weft_mutex_t *mutex, weft_key_t key)
+/* Under the mutex's lock. With no heir it becomes free. */
+WEFT_INLINE void pass_on(weft_mutex_t *mutex, const struct weft_waiter *heir)
 {
-    struct weft_fiber *self = mutex->owner_;
-    weft_mutex_t **link = &self->held;
-    for (; WEFT_UNLIKELY(*link != mutex); link = &(*link)->next_held_) {
-        weft_waitq_pause(key);
-    }
-    *link = mutex->next_held_;
-    const struct weft_waiter *heir = weft_waitq_wake_one(&mutex->queue_, key);
     if (heir == NULL) {
         mutex->owner_ = NULL;
         mutex->extra_ = 0;
@@ -121,6 +160,17 @@ void weft_mutex_release(weft_mutex_t *mutex, weft_key_t key)
             weft_priority_find_owner(mutex, next->priority_bit);
         }
     }
+}
+
+void weft_mutex_release(weft_mutex_t *mutex, weft_key_t key)
+{
+    struct weft_fiber *self = mutex->owner_;
+    weft_mutex_t **link = &self->held;
+    for (; WEFT_UNLIKELY(*link != mutex); link = &(*link)->next_held_) {
+        weft_waitq_pause(key);
+    }
+    *link = mutex->next_held_;
+    pass_on(mutex, weft_waitq_wake_one(&mutex->queue_, key));
     weft_preempt_hold();
     weft_waitq_unlock(&mutex->queue_, key);
     weft_priority_refresh(self);
@@ -142,13 +192,18 @@ void weft_mutex_reacquire(weft_mutex_t *mutex, uint32_t nested)
 
 void weft_mutex_unlock_slow_(weft_mutex_t *mutex, weft_key_t key)
 {
-    if (WEFT_UNLIKELY((WEFT_CHECKS && !weft_in_fiber()) || mutex->owner_ != weft_current())) {
+    bool is_owner = weft_in_fiber() ? mutex->owner_ == weft_current()
+                                    : weft_is_outsider() && is_held_by_own_thread(mutex);
+    if (WEFT_UNLIKELY(!is_owner)) {
         weft_port_unlock(key);
         weft_panic("mutex unlocked by a non-owner");
     }
     if (mutex->extra_ >= NESTED) {
         mutex->extra_ -= NESTED;
         weft_port_unlock(key);
+    } else if (weft_mutex_has_outsider(mutex)) {
+        pass_on(mutex, WEFT_PORT_MANY_VCPUS ? weft_waitq_wake_one(&mutex->queue_, key) : NULL);
+        weft_waitq_unlock(&mutex->queue_, key);
     } else {
         weft_mutex_release(mutex, key);
     }

@@ -6,6 +6,15 @@
 
 #include <weft/mutex.h>
 
+/* In `extra_`: the owner is a weft_outsider_id, and points to nothing. */
+#define WEFT_MUTEX_OUTSIDER 2U
+
+/* Under its lock. */
+WEFT_INLINE bool weft_mutex_has_outsider(const weft_mutex_t *mutex)
+{
+    return WEFT_UNLIKELY((mutex->extra_ & WEFT_MUTEX_OUTSIDER) != 0);
+}
+
 /* Under its lock, for its owner. The first returns what weft_mutex_reacquire needs to restore the
  * depth. The second releases the lock, and the mutex however deeply it is locked. */
 uint32_t weft_mutex_nesting(const weft_mutex_t *mutex);

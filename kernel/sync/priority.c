@@ -82,7 +82,7 @@ void weft_priority_raise(struct weft_fiber *fiber, uint32_t bit)
 
 int weft_set_priority_(weft_fiber_t fiber, int priority)
 {
-    if (weft_vcpu_here() == NULL) {
+    if (!weft_can_manage_fibers()) {
         return -WEFT_EPERM;
     }
     struct weft_fiber *target = fiber.private_;

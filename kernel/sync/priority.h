@@ -3,8 +3,7 @@
 #define WEFT_SYNC_PRIORITY_H
 
 #include "../core/wait.h"
-
-#include <weft/mutex.h>
+#include "mutex.h"
 
 /* Under a hold. Recomputes the priority of a fiber of the caller's vCPU, and then of the owners
  * that it waits for. */
@@ -21,6 +20,9 @@ WEFT_INLINE struct weft_fiber *weft_priority_find_owner(const weft_mutex_t *mute
     struct weft_fiber *owner = mutex->owner_;
     if (!WEFT_PORT_MANY_VCPUS || owner == NULL) {
         return owner;
+    }
+    if (weft_mutex_has_outsider(mutex)) {
+        return NULL;
     }
     weft_key_t key;
     struct weft_vcpu *vcpu = weft_fiber_lock_threads(owner, &key);

@@ -1,4 +1,5 @@
 #include "../core/wait.h"
+#include "outsider.h"
 
 #include <weft/panic.h>
 #include <weft/rwlock.h>
@@ -13,10 +14,10 @@ static bool is_free_for(const weft_rwlock_t *lock, bool writing)
     return lock->writer_ == 0 && (!writing || lock->readers_ == 0);
 }
 
-static void grant(weft_rwlock_t *lock, const struct weft_fiber *fiber, bool writing)
+static void grant(weft_rwlock_t *lock, uintptr_t id, bool writing)
 {
     if (writing) {
-        lock->writer_ = fiber->id;
+        lock->writer_ = id;
     } else {
         lock->readers_++;
     }
@@ -32,7 +33,7 @@ static void admit(weft_rwlock_t *lock, weft_key_t key)
             break;
         }
         if (weft_waitq_wake_first(&lock->queue_) != NULL) {
-            grant(lock, waiter->fiber, writing);
+            grant(lock, waiter->fiber->id, writing);
         }
         weft_waitq_pause(key);
     }
@@ -49,27 +50,39 @@ static int wait_for(weft_rwlock_t *lock, weft_key_t key, bool writing, weft_dead
     return result;
 }
 
+/* 0 for a caller that can hold no lock. */
+static uintptr_t id_of_caller(void)
+{
+    return weft_in_fiber() ? weft_current()->id : weft_is_outsider() ? weft_outsider_id() : 0;
+}
+
 static int acquire(weft_rwlock_t *lock, bool writing, weft_deadline_t deadline)
 {
-    const struct weft_fiber *self = weft_fiber_here();
-    if (self == NULL) {
+    uintptr_t self = id_of_caller();
+    if (self == 0) {
         return -WEFT_EPERM;
     }
     if (lock == NULL) {
         return -WEFT_EINVAL;
     }
-    weft_key_t key = weft_port_lock(&lock->queue_.lock);
     int result = 0;
-    if (lock->queue_.first == NULL && is_free_for(lock, writing)) {
-        grant(lock, self, writing);
-    } else if (lock->writer_ == self->id) {
-        result = -WEFT_EDEADLK;
-    } else if (deadline.private_ == 0) {
-        result = -WEFT_ETIMEDOUT;
-    } else {
-        return wait_for(lock, key, writing, deadline);
+    for (unsigned attempt = 0; result == 0; attempt++) {
+        weft_key_t key = weft_port_lock(&lock->queue_.lock);
+        if (lock->queue_.first == NULL && is_free_for(lock, writing)) {
+            grant(lock, self, writing);
+            weft_port_unlock(key);
+            break;
+        }
+        if (lock->writer_ == self || lock->writer_ == weft_outsider_id()) {
+            result = -WEFT_EDEADLK;
+        } else if (deadline.private_ == 0) {
+            result = -WEFT_ETIMEDOUT;
+        } else if (weft_in_fiber()) {
+            return wait_for(lock, key, writing, deadline);
+        }
+        weft_port_unlock(key);
+        result = result != 0 ? result : weft_outsider_wait(deadline.private_, attempt);
     }
-    weft_port_unlock(key);
     return result;
 }
 
@@ -85,11 +98,11 @@ int weft_rwlock_write(weft_rwlock_t *lock, weft_deadline_t deadline)
 
 void weft_rwlock_unlock(weft_rwlock_t *lock)
 {
-    const struct weft_fiber *self = weft_fiber_here();
+    uintptr_t self = id_of_caller();
     weft_key_t key = weft_port_lock(&lock->queue_.lock);
-    if (self != NULL && lock->writer_ == self->id) {
+    if (self != 0 && lock->writer_ == self) {
         lock->writer_ = 0;
-    } else if (self != NULL && lock->readers_ != 0) {
+    } else if (self != 0 && lock->readers_ != 0) {
         lock->readers_--;
     } else {
         weft_port_unlock(key);

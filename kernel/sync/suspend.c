@@ -89,7 +89,7 @@ WEFT_INLINE int suspend_caller(struct weft_vcpu *vcpu, struct weft_fiber *self, 
 
 int weft_suspend_(void *fiber, uintptr_t id)
 {
-    if (WEFT_UNLIKELY(!weft_in_fiber()) && weft_vcpu_here() == NULL) {
+    if (WEFT_UNLIKELY(!weft_can_manage_fibers())) {
         return -WEFT_EPERM;
     }
     struct weft_fiber *target = fiber;

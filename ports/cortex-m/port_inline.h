@@ -184,12 +184,18 @@ WEFT_INLINE void weft_port_context_exit(struct weft_fiber *fiber)
 }
 
 /* An id comes round again after 2^31 spawns. Ids are even at first and turn odd for good before
- * they wrap, so none is 0, and an even one has only lower ones before it. */
+ * they wrap, so none is 0, and an even one has only lower ones before it. No even one is above
+ * 2^31, where weft_outsider_id lies. */
 WEFT_INLINE uintptr_t weft_port_new_id(struct weft_vcpu *vcpu)
 {
     (void)vcpu;
     weft_cortex_m_last_id = (weft_cortex_m_last_id + 2U) | weft_cortex_m_last_id >> 31U;
     return weft_cortex_m_last_id;
+}
+
+WEFT_INLINE int weft_port_vcpu_reserve(void)
+{
+    return 0;
 }
 
 WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)

@@ -49,6 +49,21 @@ WEFT_INLINE bool weft_port_stack_in_use(const struct weft_fiber *fiber)
     return weft_host_stack_in_use(fiber);
 }
 
+WEFT_INLINE int weft_port_vcpu_reserve(void)
+{
+    return weft_linux_reserve_vcpu();
+}
+
+WEFT_INLINE bool weft_port_has_vcpu(void)
+{
+    return weft_linux_self() != &weft_linux_no_vcpu;
+}
+
+WEFT_INLINE void weft_port_back_off(unsigned attempt)
+{
+    weft_lock_back_off(attempt);
+}
+
 WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
 {
     return &weft_builtin_pool;

@@ -17,6 +17,7 @@
 enum { SILENT, AWAITED, RUNG };
 
 static _Thread_local pid_t thread_id;
+static _Thread_local bool is_own_thread;
 
 void *weft_system_resize(void *memory, size_t size)
 {
@@ -68,7 +69,19 @@ WEFT_NOINLINE pid_t weft_system_thread_id(void)
 
 void weft_system_name_thread(const char *name)
 {
+    is_own_thread = true;
     WEFT_SYS(prctl(PR_SET_NAME, name, 0, 0, 0));
+}
+
+WEFT_NOINLINE bool weft_system_is_own_thread(void)
+{
+    return is_own_thread;
+}
+
+WEFT_NOINLINE uintptr_t weft_port_thread_id(void)
+{
+    const pid_t *volatile address = &thread_id; /* so that no caller keeps it across a migration */
+    return (uintptr_t)address & ~(uintptr_t)(_Alignof(struct weft_fiber) - 1U);
 }
 
 void weft_bell_ring(struct weft_bell *bell)

@@ -30,6 +30,9 @@ pid_t weft_system_thread_id(void);
 /* Names the calling thread. Linux keeps 15 bytes. */
 void weft_system_name_thread(const char *name);
 
+/* Whether the caller is one of the threads that Weft has started, each of which names itself. */
+bool weft_system_is_own_thread(void);
+
 /* What one thread waits for and another rings. All zero is silent. Unlike a sem_t, it has deadlines
  * on the monotonic clock with any libc, and its wait is no cancellation point. */
 struct weft_bell {

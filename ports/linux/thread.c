@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <weft/panic.h>
 
 #define IDS_AT_A_TIME 65536U
 
@@ -18,6 +19,10 @@ __attribute__((used)) _Thread_local struct weft_thread *weft_thread_tls =
 static pthread_mutex_t records_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct weft_linux_vcpu *free_records;
 static unsigned open_count;
+
+/* Its destructor sees the end of each thread that has spawned outside weft_run. */
+static pthread_key_t exit_key;
+static bool has_exit_key;
 
 void weft_stack_pool_set_default(weft_stack_pool_t *pool)
 {
@@ -51,12 +56,74 @@ static int stock_record(void)
     return 0;
 }
 
-/* Under the records' lock. */
-static int open_record(struct weft_linux_vcpu **out)
+/* Under the records' lock. Gives the calling thread a record, unless it has one. */
+static int take_record(void)
 {
-    int error = stock_record();
-    struct weft_linux_vcpu *record = free_records;
-    error = error != 0 ? error : weft_idle_open(record);
+    if (!weft_port_has_vcpu()) {
+        int error = stock_record();
+        if (error != 0) {
+            return error;
+        }
+        struct weft_linux_vcpu *record = free_records;
+        free_records = record->next_free;
+        __atomic_store_n(&record->thread_id, weft_system_thread_id(), __ATOMIC_RELAXED);
+        if (weft_port_is_masked()) {
+            weft_vcpu_notify(&record->core, WEFT_ATTENTION_CRITICAL);
+        }
+        weft_thread_tls = &record->thread;
+        __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the compiler cannot see who reads it */
+    }
+    weft_x86_64_adopt_thread(weft_port_vcpu());
+    return 0;
+}
+
+/* Under the records' lock. A record that has fibers stays, for the thread's next weft_run. */
+static void give_back_record(void)
+{
+    struct weft_linux_vcpu *record = weft_linux_self();
+    if (weft_port_has_vcpu() && record->core.live == 0) {
+        weft_thread_tls = &weft_linux_no_vcpu.thread;
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        record->next_free = free_records;
+        free_records = record;
+    }
+}
+
+static void end_reservation(void *unused)
+{
+    (void)unused;
+    if (!weft_port_has_vcpu() || weft_vcpu_here() != NULL) {
+        return;
+    }
+    if (weft_port_vcpu()->live != 0) {
+        weft_panic("a thread has ended with fibers that wait for its weft_run");
+    }
+    weft_stacks_flush(weft_linux_self()->stacks);
+    pthread_mutex_lock(&records_lock);
+    give_back_record();
+    pthread_mutex_unlock(&records_lock);
+}
+
+/* Weft's own threads, such as those of weft_offload, would never run the fibers. */
+int weft_linux_reserve_vcpu(void)
+{
+    if (weft_system_is_own_thread()) {
+        return -EPERM;
+    }
+    struct weft_sys call = weft_sys_begin();
+    pthread_mutex_lock(&records_lock);
+    has_exit_key = has_exit_key || pthread_key_create(&exit_key, end_reservation) == 0;
+    bool is_watched = has_exit_key && pthread_setspecific(exit_key, &exit_key) == 0;
+    int error = is_watched ? take_record() : -ENOMEM;
+    pthread_mutex_unlock(&records_lock);
+    weft_sys_end(call);
+    return error;
+}
+
+/* Under the records' lock. */
+static int open_record(struct weft_linux_vcpu *record)
+{
+    int error = weft_idle_open(record);
     if (error != 0) {
         return error;
     }
@@ -69,8 +136,6 @@ static int open_record(struct weft_linux_vcpu **out)
         return error;
     }
     open_count++;
-    free_records = record->next_free;
-    *out = record;
     return 0;
 }
 
@@ -79,17 +144,16 @@ int weft_port_vcpu_open(struct weft_fiber *idle)
 {
     (void)idle;
     struct weft_sys call = weft_sys_begin();
-    struct weft_linux_vcpu *record = NULL;
     pthread_mutex_lock(&records_lock);
-    int error = open_record(&record);
+    int error = take_record();
+    struct weft_linux_vcpu *record = weft_linux_self();
+    if (error == 0 && (error = open_record(record)) != 0) {
+        give_back_record();
+    }
     pthread_mutex_unlock(&records_lock);
     if (error == 0) {
         record->cancel_state = call.cancel_state;
         call.cancel_state = PTHREAD_CANCEL_DISABLE;
-        __atomic_store_n(&record->thread_id, weft_system_thread_id(), __ATOMIC_RELAXED);
-        weft_thread_tls = &record->thread;
-        __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the compiler cannot see who reads it */
-        weft_x86_64_adopt_thread(&record->core);
         weft_watcher_set_busy(record, true);
         weft_idle_check_policy(record);
     }
@@ -111,12 +175,9 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
         record->sink = NULL;
     }
     weft_overflow_unwatch(record->signal_stack);
-    weft_thread_tls = &weft_linux_no_vcpu.thread;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
 
     pthread_mutex_lock(&records_lock);
-    record->next_free = free_records;
-    free_records = record;
+    give_back_record();
     if (--open_count == 0) {
         weft_watcher_stop();
     }
@@ -135,7 +196,8 @@ static void unlock_after_fork(void)
     pthread_mutex_unlock(&records_lock);
 }
 
-/* The child has one plain thread and no vCPU. It must not touch the parent's epoll instances. */
+/* The child has one plain thread and no vCPU. It must not touch the parent's epoll instances.
+ * Fibers that wait for this thread's weft_run still do, as a daemon needs. */
 static void abandon_in_child(void)
 {
     for (struct weft_linux_vcpu *record = weft_linux_vcpus; record != NULL; record = record->next) {
@@ -153,7 +215,11 @@ static void abandon_in_child(void)
     }
     free_records = NULL;
     open_count = 0;
-    weft_thread_tls = &weft_linux_no_vcpu.thread;
+    if (weft_vcpu_here() != NULL) {
+        weft_thread_tls = &weft_linux_no_vcpu.thread;
+    } else if (weft_port_has_vcpu()) {
+        weft_linux_self()->thread_id = weft_system_thread_id();
+    }
     unlock_after_fork();
 }
 
@@ -168,6 +234,9 @@ WEFT_AT_UNLOAD static void free_records_at_unload(void)
 {
     if (!weft_is_unloading() || open_count != 0) {
         return;
+    }
+    if (has_exit_key) {
+        pthread_key_delete(exit_key);
     }
     while (weft_linux_vcpus != NULL) {
         struct weft_linux_vcpu *record = weft_linux_vcpus;

@@ -98,6 +98,7 @@ extern struct weft_linux_vcpu *weft_linux_vcpus;
 extern bool weft_lock_can_bias;
 void weft_lock_enable_bias(void);
 
+int weft_linux_reserve_vcpu(void);
 void weft_linux_reserve_ids(struct weft_linux_vcpu *vcpu);
 
 /* idle.c */

@@ -48,6 +48,12 @@ WEFT_INLINE uintptr_t weft_port_new_id(struct weft_vcpu *vcpu)
     return ++weft_sim_last_id;
 }
 
+WEFT_INLINE int weft_port_vcpu_reserve(void)
+{
+    weft_x86_64_adopt_thread(&weft_the_vcpu);
+    return 0;
+}
+
 WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
 {
     return weft_sim_default_pool;

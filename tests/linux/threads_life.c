@@ -302,12 +302,9 @@ static void *call_what_needs_a_vcpu(void *arg)
 {
     weft_fiber_t fiber = *(weft_fiber_t *)arg;
     weft_sem_t sem = WEFT_SEM_INIT(1);
-    weft_mutex_t mutex = WEFT_MUTEX_INIT;
-    weft_rwlock_t rwlock = WEFT_RWLOCK_INIT;
     weft_group_t group = WEFT_GROUP_INIT;
     weft_case_t take = weft_case_take(&sem);
-    int results[] = {weft_spawn(NULL, crew_return, NULL, NULL),
-                     weft_join(fiber, NULL),
+    int results[] = {weft_join(fiber, NULL),
                      weft_set_joinable(fiber, true),
                      weft_yield_to(fiber),
                      weft_migrate(fiber, weft_vcpu_of(fiber)),
@@ -315,8 +312,6 @@ static void *call_what_needs_a_vcpu(void *arg)
                      weft_sleep(1),
                      weft_sem_take(&sem, WEFT_FOREVER),
                      weft_select(&take, 1, WEFT_FOREVER),
-                     weft_mutex_lock_until(&mutex, WEFT_NO_WAIT),
-                     weft_rwlock_read(&rwlock, WEFT_NO_WAIT),
                      weft_group_join(&group)};
     for (size_t i = 0; i < COUNT_OF(results); i++) {
         CHECK_EQ(results[i], -EPERM);

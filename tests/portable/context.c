@@ -8,16 +8,12 @@ static int try_fiber_calls(void *arg)
     weft_fiber_t fiber = *(weft_fiber_t *)arg;
     weft_mutex_t mutex = WEFT_MUTEX_INIT;
     weft_cond_t cond = WEFT_COND_INIT;
-    weft_rwlock_t rwlock = WEFT_RWLOCK_INIT;
     weft_group_t group = WEFT_GROUP_INIT;
     weft_local_t key = WEFT_LOCAL_INIT(NULL);
     CHECK_EQ(weft_yield_to(fiber), -EPERM);
     CHECK_EQ(weft_interrupt_pending(), -EPERM);
     CHECK_EQ(weft_interrupt_clear(), -EPERM);
-    CHECK_EQ(weft_mutex_lock_until(&mutex, WEFT_NO_WAIT), -EPERM);
     CHECK_EQ(weft_cond_wait(&cond, &mutex, WEFT_FOREVER), -EPERM);
-    CHECK_EQ(weft_rwlock_read(&rwlock, WEFT_NO_WAIT), -EPERM);
-    CHECK_EQ(weft_rwlock_write(&rwlock, WEFT_NO_WAIT), -EPERM);
     CHECK_EQ(weft_group_join(&group), -EPERM);
     CHECK_EQ(weft_local_set(&key, &key), -EPERM);
     if (WEFT_CHECKS) {
@@ -33,13 +29,30 @@ static int try_fiber_calls(void *arg)
     return 0;
 }
 
-static int try_vcpu_calls(void *arg)
+static int try_locks(void *unused)
 {
-    weft_fiber_t fiber = *(weft_fiber_t *)arg;
+    (void)unused;
+    weft_mutex_t mutex = WEFT_MUTEX_INIT;
+    weft_rwlock_t rwlock = WEFT_RWLOCK_INIT;
+    CHECK_EQ(weft_mutex_lock_until(&mutex, WEFT_NO_WAIT), -EPERM);
+    CHECK_EQ(weft_rwlock_read(&rwlock, WEFT_NO_WAIT), -EPERM);
+    CHECK_EQ(weft_rwlock_write(&rwlock, WEFT_NO_WAIT), -EPERM);
+    return 0;
+}
+
+static int try_spawns(void *unused)
+{
+    (void)unused;
     weft_group_t group = WEFT_GROUP_INIT;
     weft_options_t options = {.pool = test_pool};
     CHECK_EQ(weft_spawn(NULL, return_argument, NULL, &options), -EPERM);
     CHECK_EQ(weft_group_spawn(&group, NULL, return_argument, NULL, &options), -EPERM);
+    return 0;
+}
+
+static int try_vcpu_calls(void *arg)
+{
+    weft_fiber_t fiber = *(weft_fiber_t *)arg;
     CHECK_EQ(weft_set_joinable(fiber, false), -EPERM);
     CHECK_EQ(weft_set_priority(fiber, 1), -EPERM);
     CHECK_EQ(weft_migrate(fiber, weft_vcpu_of(fiber)), -EPERM);
@@ -53,6 +66,10 @@ TEST(context_of_an_interrupt_is_no_fiber_and_no_vcpu)
     CHECK_OK(weft_shutdown(weft_self(), true));
     call_in_interrupt(try_fiber_calls, &fiber);
     call_in_interrupt(try_vcpu_calls, &fiber);
+    if (WEFT_PORT_HAS_ISRS) { /* a thread may do these */
+        call_in_interrupt(try_locks, NULL);
+        call_in_interrupt(try_spawns, NULL);
+    }
     test_join(fiber);
     CHECK_ORDER("ab");
 }
@@ -62,7 +79,7 @@ TEST_PLAIN(context_outside_run_is_no_fiber_and_no_vcpu)
     weft_fiber_t nobody = {0};
     for (int i = 0; i < 2; i++) {
         try_fiber_calls(&nobody);
-        try_vcpu_calls(&nobody);
+        CHECK_EQ(weft_migrate(nobody, weft_vcpu_of(nobody)), -EPERM);
         CHECK_OK(weft_run(return_argument, NULL, POOLED));
     }
 }
@@ -79,6 +96,7 @@ TEST(context_of_a_callback_is_a_vcpu_but_no_fiber)
 {
     weft_fiber_t fiber = park_call(sleep_for_ever, NULL, 0, 0);
     call_in_callback(try_fiber_calls, &fiber);
+    call_in_callback(try_locks, NULL);
     CHECK_OK(call_in_callback(manage, &fiber));
     CHECK_EQ(priority_of(fiber), 2);
     CHECK_EQ(test_join(fiber), -EINTR);
@@ -162,7 +180,7 @@ TEST(errno_is_never_set)
 {
     weft_sem_t sem = WEFT_SEM_INIT(0);
     weft_options_t options = scratch_options(true);
-    weft_fiber_t fiber;
+    weft_fiber_t fiber = {0};
     errno = EDOM;
     CHECK_OK(weft_spawn(&fiber, await_sem, &sem, &options));
     CHECK_EQ(weft_spawn(NULL, await_sem, &sem, &options), -EBUSY);

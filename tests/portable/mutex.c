@@ -137,11 +137,20 @@ TEST(mutex_held_at_exit_panics)
     call_in_fiber(lock, &mutex);
 }
 
+#if WEFT_PORT_HAS_ISRS
 TEST_PLAIN(mutex_locked_in_an_interrupt_panics)
 {
     weft_mutex_t mutex = WEFT_MUTEX_INIT;
     test_expect_panic(NULL, "mutex");
     call_in_interrupt(lock, &mutex);
+}
+#endif
+
+TEST(mutex_locked_in_a_callback_panics)
+{
+    weft_mutex_t mutex = WEFT_MUTEX_INIT;
+    test_expect_panic(NULL, "mutex");
+    call_in_callback(lock, &mutex);
 }
 
 TEST(mutex_unlocked_in_a_callback_panics)

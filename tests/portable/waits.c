@@ -452,7 +452,9 @@ TEST_EVERY_KIND(in_a_critical_section_is_refused)
 TEST_EVERY_KIND(outside_a_fiber_is_refused)
 {
     weft_fiber_t waiter = park(scene);
-    EXPECT(call_in_interrupt(wait_once, scene), -EPERM);
+    if (WEFT_PORT_HAS_ISRS || scene->kind < MUTEX) { /* a thread may wait for a lock */
+        EXPECT(call_in_interrupt(wait_once, scene), -EPERM);
+    }
     EXPECT(call_in_callback(wait_once, scene), -EPERM);
     EXPECT(release(scene), 0);
     EXPECT(test_join(waiter), 0);

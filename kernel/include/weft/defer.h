@@ -36,7 +36,7 @@ int weft_defer_init(weft_defer_queue_t *queue, weft_defer_slot_t *slots, size_t 
 
 int weft_defer_start_(weft_defer_queue_t *queue, weft_fiber_t *out, const weft_options_t *options);
 
-/* vCPU. Spawns the queue's fiber; calls may be queued before. `out` and `options` may be NULL.
+/* Spawns the queue's fiber; calls may be queued before. `out` and `options` may be NULL.
  * -EBUSY if it has one, -EINVAL with an arg_size; otherwise fails as weft_spawn does. */
 WEFT_INLINE int weft_defer_start(weft_defer_queue_t *queue, weft_fiber_t *out,
                                  const weft_options_t *options)

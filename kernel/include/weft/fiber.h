@@ -91,7 +91,8 @@ WEFT_INLINE int weft_use_priority_of_(const weft_options_t *options)
 }
 
 /* Makes the calling thread a vCPU that starts with `first`, and returns 0 once no live fiber and no
- * armed timer is left on it. -EBUSY when nested; otherwise fails as weft_spawn does. */
+ * armed timer is left on it. -EBUSY when nested; otherwise fails as weft_spawn does, and then
+ * runs nothing. */
 WEFT_INLINE int weft_run(weft_entry_t first, void *arg, const weft_options_t *options)
 {
     int error = weft_use_priority_of_(options);
@@ -99,8 +100,10 @@ WEFT_INLINE int weft_run(weft_entry_t first, void *arg, const weft_options_t *op
     return error != 0 ? error : weft_run_(first, arg, weft_shield_(options, &copy));
 }
 
-/* vCPU. Makes a ready fiber on the caller's vCPU. `out` may be NULL. -EINVAL for bad options or a
- * stack that is too small, -EBUSY for a stack that is in use, -ENOMEM when there is no stack. */
+/* Not in an ISR. Makes a ready fiber on the caller's vCPU, or outside one for the thread's next
+ * weft_run; until then the thread may detach, suspend and prioritise it. `out` may be NULL. -EINVAL
+ * for bad options or a stack that is too small, -EBUSY for a stack that is in use, -ENOMEM when
+ * there is no stack. */
 WEFT_INLINE int weft_spawn(weft_fiber_t *out, weft_entry_t entry, void *arg,
                            const weft_options_t *options)
 {

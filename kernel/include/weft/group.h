@@ -25,7 +25,7 @@ void weft_group_init(weft_group_t *group);
 int weft_group_spawn_(weft_group_t *group, weft_fiber_t *out, weft_entry_t entry, void *arg,
                       const weft_options_t *options);
 
-/* vCPU. weft_spawn, with the new fiber as a member. */
+/* weft_spawn, with the new fiber as a member. */
 WEFT_INLINE int weft_group_spawn(weft_group_t *group, weft_fiber_t *out, weft_entry_t entry,
                                  void *arg, const weft_options_t *options)
 {

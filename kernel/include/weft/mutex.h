@@ -1,4 +1,4 @@
-/* Mutexes, for fibers only. All zero is a valid plain mutex.
+/* Mutexes, for fibers and for threads outside weft_run. All zero is a valid plain mutex.
  *
  * An unlock hands the mutex to the first waiter. The owner runs at the priority of its highest
  * waiter, through chains of mutexes. Unlocking another's mutex, locking a plain one twice and
@@ -14,7 +14,7 @@ typedef struct weft_mutex {
     struct weft_waitq queue_;
     struct weft_fiber *owner_;
     struct weft_mutex *next_held_;
-    uint32_t extra_; /* bit 0: there may be waiters; above it, the nested locks */
+    uint32_t extra_; /* bit 0: there may be waiters; 1: the owner is no fiber; then nested locks */
     bool recursive_;
 } weft_mutex_t;
 
@@ -30,10 +30,11 @@ typedef struct weft_mutex {
 void weft_mutex_init(weft_mutex_t *mutex);
 void weft_mutex_init_recursive(weft_mutex_t *mutex);
 
-/* Fiber, also with WEFT_NO_WAIT. 0, -ETIMEDOUT, or -code when interrupted. */
+/* Fiber or outside weft_run, also with WEFT_NO_WAIT. 0, -ETIMEDOUT, -code when interrupted, or
+ * -EDEADLK if the caller's thread took it before weft_run. */
 int weft_mutex_lock_until(weft_mutex_t *mutex, weft_deadline_t deadline);
 
-/* Anywhere. The fiber that holds it now, or a stale handle if it is free. */
+/* Anywhere. The fiber that holds it now, or a stale handle if none does. */
 weft_fiber_t weft_mutex_owner(weft_mutex_t *mutex);
 
 /* Under the mutex's lock, which they release. */
@@ -52,7 +53,8 @@ WEFT_INLINE void weft_mutex_own_(weft_mutex_t *mutex, struct weft_fiber *fiber)
 WEFT_INLINE void weft_mutex_lock(weft_mutex_t *mutex)
 {
     weft_key_t key = weft_port_lock(&mutex->queue_.lock);
-    if ((!WEFT_CHECKS || weft_in_fiber()) && WEFT_LIKELY(mutex->owner_ == NULL)) {
+    if ((WEFT_CHECKS ? weft_in_fiber() : WEFT_LIKELY(weft_current() != NULL)) &&
+        WEFT_LIKELY(mutex->owner_ == NULL)) {
         weft_mutex_own_(mutex, weft_current());
         weft_port_unlock(key);
     } else {
@@ -65,7 +67,7 @@ WEFT_INLINE void weft_mutex_unlock(weft_mutex_t *mutex)
     weft_key_t key = weft_port_lock(&mutex->queue_.lock);
     struct weft_fiber *self = weft_current();
     if ((!WEFT_CHECKS || weft_in_fiber()) &&
-        WEFT_LIKELY(self->held == mutex && mutex->extra_ == 0)) {
+        WEFT_LIKELY(mutex->extra_ == 0 && self->held == mutex)) {
         self->held = mutex->next_held_;
         mutex->owner_ = NULL;
         weft_port_unlock(key);

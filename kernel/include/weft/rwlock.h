@@ -1,4 +1,4 @@
-/* Reader-writer locks, for fibers only. All zero is a valid one.
+/* Reader-writer locks, for fibers and for threads outside weft_run. All zero is a valid one.
  *
  * Readers and writers share one queue, by priority and then by arrival, and a new reader queues if
  * anyone waits. So within a priority neither side starves, and a fiber that holds a read lock must
@@ -23,7 +23,8 @@ typedef struct {
 
 void weft_rwlock_init(weft_rwlock_t *lock);
 
-/* 0, -ETIMEDOUT, -code when interrupted, or -EDEADLK if the caller is the writer. */
+/* 0, -ETIMEDOUT, -code when interrupted, or -EDEADLK if the writer is the caller, or its thread
+ * from before weft_run. */
 int weft_rwlock_read(weft_rwlock_t *lock, weft_deadline_t deadline);
 int weft_rwlock_write(weft_rwlock_t *lock, weft_deadline_t deadline);
 
