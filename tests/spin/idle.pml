@@ -5,7 +5,7 @@
 #define WORDS 7
 #define LOCK 0
 #define INSIDE(core) (1 + core)
-#define CALM 4
+#define ATTENTION 4
 #define STANDBY 5
 #define ASLEEP 6
 #define IS_VCPU(core) (core < 2)
@@ -17,7 +17,7 @@
 bool edge; /* of the eventfd, until epoll reports it */
 byte served;
 
-/* weft_vcpu_post, weft_port_kick and weft_idle_wake */
+/* weft_remote_post, weft_port_kick and weft_idle_wake */
 proctype poster(byte me)
 {
     byte key, seen;
@@ -25,8 +25,8 @@ proctype poster(byte me)
     seen = LOAD(STANDBY) + 1;
     atomic { store(STANDBY, seen); seen = 0 };
     if
-    :: WITHOUT(1, the_stir)
-    :: else -> store(CALM, 0)
+    :: WITHOUT(1, the_call_for_attention)
+    :: else -> atomic { exchange(ATTENTION, 1, seen); seen = 0 } /* weft_vcpu_notify */
     fi;
     unlock();
     if
@@ -51,15 +51,15 @@ proctype poster(byte me)
 inline serve()
 {
     if
-    :: WITHOUT(3, calming_before_the_drain)
-    :: else -> atomic { exchange(CALM, 1, seen); seen = 0 }
+    :: WITHOUT(3, clearing_attention_before_the_drain)
+    :: else -> atomic { exchange(ATTENTION, 0, seen); seen = 0 }
     fi;
     lock();
     served = served + LOAD(STANDBY);
     store(STANDBY, 0);
     unlock();
     if
-    :: WITHOUT(3, calming_before_the_drain) -> atomic { exchange(CALM, 1, seen); seen = 0 }
+    :: WITHOUT(3, clearing_attention_before_the_drain) -> atomic { exchange(ATTENTION, 0, seen); seen = 0 }
     :: else
     fi
 }
@@ -69,11 +69,11 @@ inline try_to_fall_asleep()
     if
     :: WITHOUT(4, the_lock_around_falling_asleep) ->
        store(ASLEEP, sleeps); /* the best order, but the load can still pass the store */
-       calm = LOAD(CALM)
+       idle = !LOAD(ATTENTION)
     :: else ->
        lock();
-       calm = LOAD(CALM) || WITHOUT(5, the_last_look_at_calm);
-       store(ASLEEP, calm * sleeps);
+       idle = !LOAD(ATTENTION) || WITHOUT(5, the_last_look_at_attention);
+       store(ASLEEP, idle * sleeps);
        unlock()
     fi
 }
@@ -83,21 +83,21 @@ proctype sleeper(byte me)
 {
     byte key, seen;
     byte sleeps = 1;
-    bool calm, signalled;
+    bool idle, signalled;
     do
     :: served == 2 -> break
-    :: served < 2 && !LOAD(CALM) -> serve()
-    :: served < 2 && LOAD(CALM) ->
+    :: served < 2 && LOAD(ATTENTION) -> serve()
+    :: served < 2 && !LOAD(ATTENTION) ->
        try_to_fall_asleep();
        if
-       :: calm ->
+       :: idle ->
           if
           :: d_step { edge -> edge = false }
           :: !signalled && !edge -> signalled = true /* EINTR, the timer or a descriptor */
           fi;
           store(ASLEEP, 0);
           fence(); /* weft_watcher_set_busy */
-          d_step { sleeps++; calm = false }
+          d_step { sleeps++; idle = false }
        :: else
        fi
     od
@@ -107,7 +107,6 @@ init
 {
     atomic {
         choose_omission();
-        memory[CALM] = 1;
         if
         :: memory[LOCK] = FREE
         :: memory[LOCK] = BIASED_TO(0)

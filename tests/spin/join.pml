@@ -1,139 +1,163 @@
-/* A join against the exit of its target, migration and an interrupt: kernel/join.c and exit.c.
+/* A join against the exit of its target, migration and an interrupt: join.c and exit.c in
+ * kernel/core/.
  *
  * Both fibers start on vCPU 0, where the joiner stays. The target may move, before or after the
- * joiner has parked, and then exits. Another thread interrupts the joiner. The join returns once,
- * after the exit; the target's stack is freed only when nobody runs on it; nobody touches the
- * joiner's frame after that; and the interrupt stays pending. migrate.pml has a move in detail. */
+ * joiner has blocked, and then exits. Another thread interrupts the joiner, which calls weft_join at
+ * once or after a weft_join_until has failed. A join succeeds once, after the exit; the target's
+ * stack is freed only when nobody runs on it; nobody touches the record of a join that has
+ * returned; and the interrupt is delivered or stays pending. migrate.pml has a move in detail. */
 
 #include "model.inc"
 
 #define MOVES 3
 
-bool locked[2], sem_lock;
+mtype = { OUTSIDE, JOINING, STOPPING, JOINED };
+
+bool locked[2];
 
 /* The target. */
 byte home, moves;
 bool here[2], on_stack, done, has_joiner;
 
 /* The joiner, and the struct weft_join in its frame. */
-bool queued = true, standby, wait, steadfast, pending, started, joined;
-bool parked, linked, permit;
+mtype stage = OUTSIDE;
+bool queued = true, standby, wait, stale, uninterruptible, pending, failed, delivered;
+bool record_lock, linked, ended;
 
-inline make_ready(on)
+inline lock_record()
 {
-    assert(on == 0 && !queued); /* only its own vCPU may touch the run queue */
+    atomic { !record_lock -> record_lock = true; assert(stage == JOINING || stage == STOPPING) }
+}
+
+inline unlock_record()
+{
+    atomic { assert(stage == JOINING || stage == STOPPING); record_lock = false }
+}
+
+/* weft_runq_add */
+inline make_ready()
+{
+    assert(me == 0 && !queued); /* only its own vCPU may touch the run queue */
     queued = true
 }
 
-/* weft_wake of the joiner */
-inline wake(from)
+/* weft_handle_lock, or weft_fiber_lock_threads */
+inline lock_target()
 {
-    if
-    :: from == 0 -> make_ready(from)
-    :: else -> acquire(locked[0]); standby = true; release(locked[0])
-    fi
+    do
+    :: owner = home;
+       acquire(locked[owner]);
+       if
+       :: owner == home -> break
+       :: else -> release(locked[owner])
+       fi
+    od
 }
 
-/* weft_sem_give */
-inline give()
+/* weft_waitq_wake_first and weft_waitq_unlock */
+inline wake_joiner()
 {
-    acquire(sem_lock);
     flag = false;
     if
-    :: linked -> acquire(locked[0]); flag = wait; wait = false; release(locked[0]); linked = false
+    :: linked -> linked = false; acquire(locked[0]); flag = wait; wait = false; release(locked[0])
     :: else
     fi;
-    permit = !flag;
-    assert(!joined);
-    release(sem_lock);
     if
-    :: flag -> wake(me)
-    :: else
+    :: flag && (me == 0 || WITHOUT(2, the_look_at_the_joiners_vcpu)) -> make_ready(); unlock_record()
+    :: !flag -> unlock_record()
+    :: else -> unlock_record(); acquire(locked[0]); standby = true; release(locked[0])
     fi
 }
 
-/* weft_exit. The direct way is optional, since the vCPU may not be calm. */
+/* weft_exit, which defers weft_fiber_finish to the idle context */
 inline end_target()
 {
     here[me] = false;
-    on_stack = true;
-    acquire(locked[me]); /* exit_to_joiner */
+    on_stack = WITHOUT(3, switching_out_first);
+    acquire(locked[me]);
+    done = true;
+    flag = has_joiner;
+    release(locked[me]);
     if
-    :: has_joiner && (parked || WITHOUT(1, the_look_at_how_it_waits)) &&
-           (me == 0 || WITHOUT(2, the_look_at_the_joiners_vcpu)) ->
-       done = true;
-       wait = false;
-       release(locked[me]);
-       make_ready(me);
-       on_stack = false
-    :: release(locked[me]);
-       on_stack = WITHOUT(3, switching_out_first); /* the errand, and then finish */
-       acquire(locked[me]);
-       done = true;
-       flag = has_joiner;
-       release(locked[me]);
-       if
-       :: flag -> give()
-       :: else
-       fi;
-       on_stack = false
-    fi
+    :: flag -> lock_record(); ended = true; wake_joiner()
+    :: else
+    fi;
+    on_stack = false;
+    flag = false
 }
 
+/* Under the lock of the target's vCPU, which it releases. */
 inline reap()
 {
     assert(done && !on_stack);
-    joined = true
+    stage = JOINED;
+    release(locked[owner])
 }
 
-/* weft_sem_take in join_with_care. */
-inline take()
+/* Up to its switch. It leaves the result in `failed`. */
+inline await_exit()
 {
-    acquire(sem_lock);
+    lock_record();
+    failed = false;
     if
-    :: permit -> release(sem_lock)
+    :: ended && !WITHOUT(1, the_look_at_ended) -> unlock_record()
     :: else ->
-       acquire(locked[0]);
-       wait = true;
-       release(locked[0]);
-       linked = true;
-       release(sem_lock);
-       queued = false
+       acquire(locked[0]); /* enqueue */
+       if
+       :: pending && !uninterruptible -> pending = false; failed = true; release(locked[0])
+       :: else -> wait = true; release(locked[0]); queued = false; linked = true
+       fi;
+       unlock_record()
     fi
 }
 
-/* weft_join, up to its switch */
+/* weft_join, or before the interrupt has been delivered weft_join_until */
 inline start_join()
 {
-    started = true;
-    acquire(locked[0]);
     if
-    :: home == 0 && !done -> /* park */
-       parked = true;
-       linked = true;
+    :: uninterruptible = true
+    :: !delivered -> uninterruptible = false
+    fi;
+    lock_target();
+    if
+    :: done -> reap()
+    :: else ->
+       ended = false;
+       stage = JOINING;
        has_joiner = true;
-       steadfast = !WITHOUT(4, being_steadfast);
-       wait = true;
-       release(locked[0]);
-       queued = false
-    :: release(locked[0]); /* join_steadfastly */
-       steadfast = true;
-       do /* weft_handle_lock */
-       :: owner = home;
-          acquire(locked[owner]);
-          if
-          :: owner == home -> break
-          :: else -> release(locked[owner])
-          fi
-       od;
-       flag = !done;
-       has_joiner = flag;
        release(locked[owner]);
-       if
-       :: flag -> take()
-       :: else
-       fi
+       await_exit()
     fi
+}
+
+inline stop_joining()
+{
+    delivered = true;
+    lock_target();
+    flag = done;
+    has_joiner = false;
+    release(locked[owner]);
+    if
+    :: flag && !WITHOUT(5, waiting_for_an_exit_that_has_seen_the_joiner) ->
+       stage = STOPPING;
+       uninterruptible = true;
+       await_exit()
+    :: else -> stage = OUTSIDE
+    fi;
+    flag = false
+}
+
+/* weft_remote_drain */
+inline drain()
+{
+    acquire(locked[0]);
+    standby = false;
+    release(locked[0]);
+    if
+    :: stale -> lock_record(); linked = false; unlock_record(); stale = false
+    :: else
+    fi;
+    make_ready()
 }
 
 proctype vcpu(byte me)
@@ -149,31 +173,32 @@ proctype vcpu(byte me)
        release(locked[me]);
        here[1 - me] = true
     :: here[me] -> end_target()
-    :: me == 0 && standby -> acquire(locked[0]); standby = false; release(locked[0]); make_ready(me)
-    :: me == 0 && !started -> start_join()
-    :: me == 0 && started && queued && !joined ->
-       assert(parked || !linked); /* a semaphore that was used has let go of its waiter */
-       steadfast = false;
-       acquire(locked[home]);
-       reap();
-       release(locked[home])
-    :: joined -> break
+    :: me == 0 && standby -> drain()
+    :: me == 0 && stage == OUTSIDE -> start_join()
+    :: me == 0 && queued && (stage == JOINING || stage == STOPPING) ->
+       assert(!linked);
+       if
+       :: stage == STOPPING -> stage = OUTSIDE
+       :: stage == JOINING && failed && !uninterruptible -> stop_joining()
+       :: else -> owner = home; acquire(locked[owner]); reap()
+       fi
+    :: stage == JOINED -> break
     od
 }
 
-/* weft_interrupt */
+/* weft_interrupt and weft_wait_cancel_locked */
 proctype interrupter()
 {
-    bool won;
     acquire(locked[0]);
-    won = wait && !steadfast;
-    wait = wait && !won;
-    pending = !won;
-    release(locked[0]);
     if
-    :: won -> wake(1)
-    :: else
-    fi
+    :: wait && (!uninterruptible || WITHOUT(4, being_uninterruptible)) ->
+       wait = false;
+       failed = true;
+       stale = true;
+       standby = true
+    :: else -> pending = true
+    fi;
+    release(locked[0])
 }
 
 init
@@ -186,5 +211,5 @@ init
         run interrupter()
     };
     _nr_pr == 1;
-    assert(pending && !standby)
+    assert(pending + delivered == 1 && !standby)
 }

@@ -1,5 +1,5 @@
-/* Migration against stealing, a handle, exit and the end of a vCPU: kernel/migrate.c, fiber.h,
- * exit.c and vcpu.c.
+/* Migration against stealing, a handle, exit and the end of a vCPU: kernel/sync/migrate.c, and
+ * fiber.h, exit.c and vcpu.c in kernel/core/.
  *
  * One fiber starts on vCPU 0. At any turn it may yield or move itself, and while it is ready its
  * vCPU may hand it over, as weft_migrate and weft_steal_share do. At last it waits for an interrupt
@@ -14,18 +14,16 @@
 bool locked[2], open[2] = true, standby[2], queued[2];
 byte live[2];
 
-byte home; /* port.vcpu */
+byte home; /* fiber->vcpu */
 bool current = true; /* its id */
 bool wait, pending, on_cpu, interrupted;
 byte moves;
 
-/* weft_vcpu_post */
+/* weft_remote_post, under the vCPU's lock */
 inline post(vcpu)
 {
-    acquire(locked[vcpu]);
     assert(open[vcpu] && !standby[vcpu]);
-    standby[vcpu] = true;
-    release(locked[vcpu])
+    standby[vcpu] = true
 }
 
 inline reserve()
@@ -46,8 +44,8 @@ inline hand_over()
     fi;
     acquire(locked[OTHER]); /* weft_fiber_enter */
     live[OTHER] = live[OTHER] + WITHOUT(2, reserving_a_place);
-    release(locked[OTHER]);
-    post(OTHER)
+    post(OTHER);
+    release(locked[OTHER])
 }
 
 inline take_turn()
@@ -55,7 +53,7 @@ inline take_turn()
     atomic { assert(!on_cpu && home == me); on_cpu = true };
     if
     :: on_cpu = false /* weft_yield */
-    :: moves < MOVES -> /* weft_migrate of itself, by an errand of the idle context */
+    :: moves < MOVES -> /* weft_migrate of itself, deferred to the idle context */
        reserve();
        if
        :: reserved && WITHOUT(4, switching_out_first) -> hand_over(); on_cpu = false
@@ -84,7 +82,7 @@ proctype idle_loop(byte me)
 {
     bool reserved;
     do
-    :: standby[me] ->
+    :: standby[me] -> /* weft_remote_drain */
        acquire(locked[me]);
        standby[me] = false;
        release(locked[me]);
@@ -140,11 +138,11 @@ proctype interrupter()
            wait = false;
            pending = !won;
            assert(current && home == vcpu); /* all that was the right fiber's, under its lock */
-           release(locked[vcpu]);
            if
-           :: won -> vcpu = home; post(vcpu)
+           :: won -> post(vcpu) /* weft_wait_cancel_locked */
            :: else
-           fi
+           fi;
+           release(locked[vcpu])
         :: else -> assert(round == 2)
         fi
     }

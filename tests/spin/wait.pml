@@ -1,9 +1,10 @@
-/* Park against wake, deadline and interrupt: kernel/wait.c, wake.c, sem.c and interrupt.c.
+/* A wait against wake, deadline and interrupt: wait.c, wake.c and remote.c in kernel/core/, and
+ * sem.c and interrupt.c in kernel/sync/.
  *
  * A fiber takes from a semaphore until it has three permits, and then frees it. Two other threads
  * and a fiber of its own vCPU give one each, one deadline passes, and one interrupt arrives. Each
  * wait has one outcome, no permit or interrupt is lost or doubled, and nobody touches the freed
- * semaphore. Every shared word here is under a lock or is `calm`, which idle.pml covers. */
+ * semaphore. Every shared word here is under a lock or is `attention`, which idle.pml covers. */
 
 #include "model.inc"
 
@@ -15,12 +16,13 @@ byte level;
 bool linked; /* queue->first is the waiter */
 
 /* The waiter and its fiber. */
-bool must_withdraw; /* waiter->queue */
+bool stale; /* stale_in */
 bool wait, pending, queued = true;
 mtype result;
 
 /* Its vCPU. */
-bool vcpu_lock, calm = true, alarm, standby, has_timeout;
+bool vcpu_lock, standby, has_timeout;
+bool posted, alarm; /* the bits of its attention */
 
 bool due, local_has_given;
 byte taken, delivered;
@@ -35,35 +37,51 @@ inline unlock_sem()
     atomic { assert(!freed); sem_lock = false }
 }
 
-/* weft_fiber_claim, under the vCPU's lock */
-inline claim()
+/* Under the vCPU's lock. Whoever clears `wait` supplies the result. */
+inline win(outcome, regardless)
 {
-    won = wait;
-    wait = false
+    won = wait || regardless;
+    wait = false;
+    result = (won -> outcome : result)
 }
 
+/* weft_runq_add */
 inline make_ready()
 {
     assert(!queued);
     queued = true
 }
 
-/* weft_wake */
-inline wake(outcome, nearby)
+/* weft_remote_post from another thread, under the vCPU's lock */
+inline post()
 {
-    result = outcome;
-    if
-    :: nearby -> make_ready()
-    :: else ->
-       acquire(vcpu_lock);
-       assert(!standby);
-       standby = true;
-       calm = false;
-       release(vcpu_lock)
-    fi
+    assert(!standby);
+    standby = true;
+    posted = true
 }
 
-/* weft_sem_give and weft_waitq_pick. weft_quick_claim takes the same steps. */
+inline post_from_the_outbox()
+{
+    acquire(vcpu_lock);
+    post();
+    release(vcpu_lock)
+}
+
+/* admit, and weft_waitq_withdraw */
+inline admit()
+{
+    if
+    :: stale && !WITHOUT(6, the_withdrawal) ->
+       lock_sem();
+       linked = false;
+       unlock_sem()
+    :: else
+    fi;
+    stale = false;
+    make_ready()
+}
+
+/* weft_sem_give, weft_waitq_wake_first and weft_waitq_unlock */
 inline give(nearby)
 {
     lock_sem();
@@ -73,17 +91,16 @@ inline give(nearby)
     :: linked ->
        linked = false;
        acquire(vcpu_lock);
-       claim();
-       won = won || WITHOUT(1, the_givers_claim);
-       must_withdraw = must_withdraw && !won;
+       win(GIVEN, WITHOUT(1, the_givers_look_at_the_wait));
        release(vcpu_lock);
        level = level - (won || WITHOUT(2, keeping_a_refused_permit))
     :: else
     fi;
     if
-    :: won && WITHOUT(3, unlocking_before_the_wake) -> wake(GIVEN, nearby); unlock_sem()
-    :: won && !WITHOUT(3, unlocking_before_the_wake) -> unlock_sem(); wake(GIVEN, nearby)
     :: !won -> unlock_sem()
+    :: won && nearby -> make_ready(); unlock_sem()
+    :: won && !nearby && WITHOUT(3, unlocking_before_the_post) -> post_from_the_outbox(); unlock_sem()
+    :: else -> unlock_sem(); post_from_the_outbox()
     fi;
     won = false
 }
@@ -94,55 +111,48 @@ proctype giver()
     give(false)
 }
 
-/* weft_interrupt */
+/* weft_interrupt and weft_wait_cancel_locked */
 proctype interrupter()
 {
     bool won;
     acquire(vcpu_lock);
-    claim();
-    pending = !won && !WITHOUT(4, leaving_it_pending);
-    release(vcpu_lock);
+    win(INTERRUPTED, false);
     if
-    :: won -> wake(INTERRUPTED, false)
-    :: else
-    fi
+    :: won -> stale = true; post()
+    :: else -> pending = !WITHOUT(4, leaving_it_pending)
+    fi;
+    release(vcpu_lock)
 }
 
 /* weft_vcpu_alarm */
 proctype clock()
 {
     due = true;
-    alarm = true;
-    calm = false
+    alarm = true
 }
 
-/* weft_vcpu_serve, weft_timeouts_expire and weft_wait_cancel */
+/* weft_vcpu_serve, weft_remote_drain, weft_sleepq_expire and weft_wait_cancel */
 inline serve()
 {
-    calm = true;
-    rang = alarm;
+    atomic { rang = alarm; alarm = false; posted = false };
     acquire(vcpu_lock);
     won = standby;
     standby = false;
     release(vcpu_lock);
     if
-    :: won -> make_ready()
+    :: won -> admit()
     :: else
     fi;
     if
-    :: rang ->
-       alarm = false;
+    :: rang && has_timeout && due ->
+       has_timeout = false;
+       due = false;
+       acquire(vcpu_lock);
+       win(EXPIRED, WITHOUT(5, the_deadlines_look_at_the_wait));
+       stale = stale || won;
+       release(vcpu_lock);
        if
-       :: has_timeout && due ->
-          has_timeout = false;
-          due = false;
-          acquire(vcpu_lock);
-          claim();
-          release(vcpu_lock);
-          if
-          :: won || WITHOUT(5, the_deadlines_claim) -> wake(EXPIRED, true)
-          :: else
-          fi
+       :: won -> admit()
        :: else
        fi
     :: else
@@ -151,34 +161,26 @@ inline serve()
     won = false
 }
 
-/* weft_wait_suspend. The vCPU does its other work until the fiber is ready. */
-inline suspend()
+/* weft_leave. The vCPU does its other work until the fiber is ready. */
+inline leave()
+{
+    do
+    :: queued -> break /* a call for attention may be seen only at the next switch */
+    :: posted || alarm -> serve()
+    :: !local_has_given -> local_has_given = true; give(true)
+    od;
+    outcome = result;
+    assert(!linked) /* its waiter is in the run queue */
+}
+
+/* weft_wait_timed or weft_wait, with the semaphore locked */
+inline block()
 {
     if
     :: has_timeout = true
     :: skip
     fi;
-    do
-    :: queued -> break
-    :: !calm -> serve()
-    :: !local_has_given -> local_has_given = true; give(true)
-    od;
-    has_timeout = false;
-    outcome = result;
-    if
-    :: outcome != GIVEN && must_withdraw && !WITHOUT(6, the_withdrawal) ->
-       lock_sem();
-       linked = false;
-       unlock_sem()
-    :: else
-    fi;
-    assert(!linked) /* the waiter's frame ends here */
-}
-
-/* weft_wait_enlist, with the semaphore locked */
-inline park()
-{
-    acquire(vcpu_lock);
+    acquire(vcpu_lock); /* enqueue */
     if
     :: pending && !WITHOUT(7, the_look_at_pending) ->
        release(vcpu_lock);
@@ -188,17 +190,17 @@ inline park()
        release(vcpu_lock);
        outcome = INTERRUPTED
     :: else ->
-       must_withdraw = true;
        wait = true;
        assert(!pending);
        release(vcpu_lock);
+       queued = false;
        if
-       :: WITHOUT(8, enlisting_under_the_lock) -> unlock_sem(); linked = true
+       :: WITHOUT(8, linking_under_the_lock) -> unlock_sem(); linked = true
        :: else -> linked = true; unlock_sem()
        fi;
-       queued = false;
-       suspend()
-    fi
+       leave()
+    fi;
+    has_timeout = false /* end_timeout */
 }
 
 proctype taker()
@@ -210,7 +212,7 @@ proctype taker()
        lock_sem(); /* weft_sem_take */
        if
        :: level > 0 -> level--; unlock_sem(); outcome = GIVEN
-       :: else -> park()
+       :: else -> block()
        fi;
        taken = taken + (outcome == GIVEN);
        delivered = delivered + (outcome == INTERRUPTED)
