@@ -4,7 +4,7 @@
 ifdef BOARD
 SWEEP_CLOCK := $(if $(filter systick,$(CLOCK)),tick_clock.c,clock.c)
 SWEEP_SOURCES := $(addprefix tests/sweep/,sweep.c play.c actions.c timers.c \
-    stream_actions.c scenarios.c $(SWEEP_CLOCK) cpu.S)
+    stream_actions.c fiber_actions.c scenarios.c $(SWEEP_CLOCK) cpu.S)
 SWEEP ?= full
 ifneq ($(CLOCK),systick)
 OWN_CLOCK := -Wl,--wrap=weft_clock_now,--wrap=weft_clock_alarm

@@ -96,9 +96,9 @@ static int run_interrupt_waiter(struct actor *actor)
     return interrupt(first_actor_in(PARKED));
 }
 
-const struct action yield = {.run = run_yield};
+const struct action yield = {.run = run_yield, .switches = true};
 const struct action leave = {.run = run_leave};
-const struct action join_subject = {.run = run_join};
+const struct action join_subject = {.run = run_join, .switches = true};
 const struct action raise_last_waiter = {.run = run_raise};
 const struct action interrupt_subject = {.run = run_interrupt_subject};
 const struct action interrupt_waiter = {.run = run_interrupt_waiter};
@@ -128,7 +128,7 @@ static int run_give_three(struct actor *actor)
     return enter_if_done(weft_sem_give_many(&sem, 3), &ledger.given, 3);
 }
 
-const struct action take = {run_take, can_take, &give};
+const struct action take = {run_take, can_take, &give, true};
 const struct action give = {.run = run_give};
 const struct action give_three = {.run = run_give_three};
 
@@ -225,10 +225,10 @@ bool channel_is_closed(void)
     return ledger.closed;
 }
 
-const struct action send = {run_send, can_send, &receive};
-const struct action receive = {run_receive, can_receive, &send};
-const struct action send_front = {run_send_front, can_send, &receive};
-const struct action peek = {run_peek, can_receive, &send};
+const struct action send = {run_send, can_send, &receive, true};
+const struct action receive = {run_receive, can_receive, &send, true};
+const struct action send_front = {run_send_front, can_send, &receive, true};
+const struct action peek = {run_peek, can_receive, &send, true};
 const struct action overwrite = {.run = run_overwrite};
 const struct action reset_channel = {.run = run_reset};
 const struct action close_channel = {.run = run_close};
@@ -286,8 +286,8 @@ static int run_set_both(struct actor *actor)
     return set_flags(CONSUMED_FLAG | OBSERVED_FLAG);
 }
 
-const struct action observe = {run_observe, can_observe, &set_both};
-const struct action consume = {run_consume, can_consume, &set_consumed};
+const struct action observe = {run_observe, can_observe, &set_both, true};
+const struct action consume = {run_consume, can_consume, &set_consumed, true};
 const struct action set_consumed = {.run = run_set_consumed};
 const struct action set_both = {.run = run_set_both};
 
@@ -327,8 +327,8 @@ static bool can_select_output(const struct actor *actor)
     return can_take(actor) || can_send(actor);
 }
 
-const struct action select_input = {run_select_input, can_select_input, &give};
-const struct action select_output = {run_select_output, can_select_output, &receive};
+const struct action select_input = {run_select_input, can_select_input, &give, true};
+const struct action select_output = {run_select_output, can_select_output, &receive, true};
 
 /* Time. */
 
@@ -366,6 +366,7 @@ static bool timer_is_due(const struct actor *actor)
 static uint64_t on_timer(void *unused)
 {
     (void)unused;
+    audit_turn(NULL);
     EXPECT(weft_now() >= START_US + DELAY_US, "the timer was early");
     EXPECT(ledger.timer_calls++ == 0, "the timer fired twice");
     weft_sem_give(&timer_fired);
@@ -395,14 +396,15 @@ static int run_await_timer_fiber(struct actor *actor)
 }
 
 const struct action tick = {.run = run_tick};
-const struct action tick_and_yield = {.run = run_tick_and_yield};
-const struct action sleep = {run_sleep, never, &tick};
-const struct action await_timer = {run_await_timer, timer_is_due, &tick};
-const struct action await_timer_fiber = {run_await_timer_fiber, timer_is_due, &tick};
+const struct action tick_and_yield = {.run = run_tick_and_yield, .switches = true};
+const struct action sleep = {run_sleep, never, &tick, true};
+const struct action await_timer = {run_await_timer, timer_is_due, &tick, true};
+const struct action await_timer_fiber = {run_await_timer_fiber, timer_is_due, &tick, true};
 
 void reset_objects(size_t channel_capacity)
 {
-    /* So that select and the sleep queue take one path in every play. */
+    /* So that select, suspension and the sleep queue take one path in every play. */
+    weft_the_vcpu.suspended = NULL;
     weft_the_vcpu.dice = 0;
     weft_the_vcpu.sleepers.arrivals = 0;
     weft_the_vcpu.sleepers.unsorted_timers = 0;

@@ -8,12 +8,17 @@
 WEFT_STACK(director_stack, STACK_BYTES);
 WEFT_STACK(actor_stacks[MAX_ROLES], STACK_BYTES);
 
+WEFT_STACK(intruder_stack, STACK_BYTES);
+
 static const struct scenario *playing;
 static struct actor actors[MAX_ACTORS];
 static struct actor *cast_end;
 static struct actor *handler_actors;
 static struct actor *subject;
-static weft_sem_t cue, subject_done;
+static weft_sem_t cue, subject_done, intrusion;
+static weft_fiber_t intruder;
+static volatile bool intrusion_is_due;
+static const struct actor *volatile in_turn; /* its action does not give up the CPU */
 
 /* Each actor's registers start at another word of this, so no two agree in any. */
 static uint32_t patterns[MAX_ACTORS + sizeof(struct registers) / sizeof(uint32_t)];
@@ -81,6 +86,13 @@ static void act_in_interrupt(struct actor *actor)
     board_interrupt(act_as_subject);
 }
 
+void audit_turn(const struct actor *actor)
+{
+    EXPECT(in_turn == NULL || in_turn == actor, "cooperative turns overlapped");
+    EXPECT(!intrusion_is_due || weft_fiber_state(intruder) != WEFT_READY,
+           "an urgent fiber had to wait");
+}
+
 static void *run_fiber(void *arg)
 {
     struct actor *actor = arg;
@@ -93,7 +105,11 @@ static void *run_fiber(void *arg)
         EXPECT(weft_sem_take(&cue, WEFT_FOREVER) == 0, "no cue");
         sweep_open_window();
     }
+    audit_turn(actor);
+    in_turn = actor->role.action->switches ? NULL : actor;
     call(actor, function, pattern_of(actor), &actor->registers);
+    audit_turn(actor);
+    in_turn = NULL;
     actor->done = true;
     actor->pending = weft_interrupt_clear();
     if (playing->idles) {
@@ -102,10 +118,42 @@ static void *run_fiber(void *arg)
     return actor;
 }
 
-void play_handler(void)
+static void act_as_handler(void)
 {
     for (struct actor *actor = handler_actors; actor < cast_end; actor++) {
         act(actor);
+    }
+}
+
+static void act_as_intruder(struct actor *unused)
+{
+    (void)unused;
+    act_as_handler();
+    meddle();
+}
+
+/* It has registers of its own, so that none of the preempted fiber's survives by luck. */
+static void *intrude(void *unused)
+{
+    EXPECT(weft_sem_take(&intrusion, WEFT_FOREVER) == 0, "no intrusion");
+    if (intrusion_is_due) {
+        struct registers after;
+        __typeof__(&sweep_call) call = sweep_call;
+#ifdef __ARM_FP
+        call = sweep_call_with_floats;
+#endif
+        call(NULL, act_as_intruder, pattern_of(handler_actors), &after);
+    }
+    return unused;
+}
+
+void play_handler(void)
+{
+    if (sweep_preempts) {
+        intrusion_is_due = true;
+        weft_sem_give(&intrusion);
+    } else {
+        act_as_handler();
     }
 }
 
@@ -120,6 +168,13 @@ static void spawn(struct actor *actor)
 
 static void set_the_stage(void)
 {
+    if (sweep_preempts) {
+        weft_options_t options = {.stack = intruder_stack,
+                                  .stack_size = sizeof intruder_stack,
+                                  .priority = INTRUDER_PRIORITY,
+                                  .joinable = true};
+        EXPECT(weft_spawn(&intruder, intrude, NULL, &options) == 0, "this build has no bands");
+    }
     FOR_EACH (actor) {
         if (actor->role.place == SETUP) {
             act(actor);
@@ -222,7 +277,12 @@ static void *direct(void *unused)
         weft_yield();
     }
     sweep_close_window();
+    audit_turn(NULL);
     weft_yield();
+    if (sweep_preempts) {
+        weft_sem_give(&intrusion);
+        EXPECT(weft_join_until(intruder, NULL, WEFT_NO_WAIT) == 0, "the intruder has not ended");
+    }
     release_waiters();
     FOR_EACH (actor) {
         audit_result(actor);
@@ -233,6 +293,7 @@ static void *direct(void *unused)
     audit_objects();
     audit_timer();
     audit_stream();
+    audit_fibers();
     return NULL;
 }
 
@@ -260,11 +321,15 @@ void play(const struct scenario *scenario, const struct handler *handler)
     }
     handler_actors = cast_end;
     for (size_t i = 0; i < MAX_HANDLER_ACTIONS && handler->actions[i] != NULL; i++) {
-        cast((struct role){.place = HANDLER, .action = handler->actions[i]});
+        cast((struct role){
+            .place = HANDLER, .action = handler->actions[i], .priority = INTRUDER_PRIORITY});
     }
     reset_objects(scenario->capacity);
     reset_timer();
     reset_stream();
+    reset_fibers();
+    intrusion_is_due = false;
+    weft_sem_init(&intrusion, 0);
     weft_sem_init(&subject_done, 0);
     weft_options_t options = {.stack = director_stack,
                               .stack_size = sizeof director_stack,

@@ -192,6 +192,30 @@ const struct scenario scenarios[] = {
     PAUSING("refill", receive, (&sends, &receives, &closes, &evicts), 1,
      ROLE(SETUP, send, 0), ROLE(PARKED, send, 1), ROLE(PARKED, send, 0), ROLE(PARKED, send, 1)),
 };
+
+static const struct handler locks = {"lock", {&use_mutex}, false};
+
+const struct scenario intrusions[] = {
+    {"lock and unlock",
+     {ROLE(SUBJECT, use_mutex, 0)},
+     {&locks}, 0, false},
+    {"hand over a mutex",
+     {ROLE(SUBJECT, hand_over_mutex, 0), ROLE(FOLLOWER, use_mutex, 0)},
+     {&locks}, 0, false},
+    {"wait for a condition",
+     {ROLE(SUBJECT, await_signal, 0), ROLE(FOLLOWER, use_mutex, -1)},
+     {&locks}, 0, false},
+    {"spawn and join",
+     {ROLE(PARKED, take, 1), ROLE(SUBJECT, spawn_child, 0)},
+     {&gives}, 0, false},
+    {"suspend a waiter",
+     {TIMED(PARKED, take, 1), ROLE(SUBJECT, suspend_waiter, 0)},
+     {&gives, &ticks, &evicts}, 0, false},
+    {"exit from the stack that a timer wants",
+     {ROLE(SUBJECT, leave_stack_to_timer, 0)},
+     {&ticks}, 0, false},
+};
 // clang-format on
 
 const size_t scenario_count = sizeof scenarios / sizeof scenarios[0];
+const size_t intrusion_count = sizeof intrusions / sizeof intrusions[0];

@@ -130,10 +130,10 @@ static int run_close(struct actor *actor)
     return 0;
 }
 
-const struct action write_stream = {run_write, can_write, &read_stream};
-const struct action overfill_stream = {run_write_too_much, can_write, &read_stream};
-const struct action read_stream = {run_read, can_read, &write_stream};
-const struct action select_stream = {run_select, can_read, &write_stream};
+const struct action write_stream = {run_write, can_write, &read_stream, true};
+const struct action overfill_stream = {run_write_too_much, can_write, &read_stream, true};
+const struct action read_stream = {run_read, can_read, &write_stream, true};
+const struct action select_stream = {run_select, can_read, &write_stream, true};
 const struct action advance_stream = {.run = run_advance};
 const struct action close_stream = {.run = run_close};
 

@@ -1,6 +1,7 @@
 /* Moves the landing through each window, and prints a line of stacked PCs for each scenario and
  * handler. Its argument is "full"; "brief", for each scenario's first handler and those at
- * PendSV's priority; or "rehearse", to play each scenario once for the trace. */
+ * PendSV's priority; "+full"; or "+brief", for the `intrusions` alone. With
+ * "-rehearse" behind that, it plays each of those scenarios once for the trace. */
 #include "sweep.h"
 
 #include <bare_metal.h>
@@ -27,6 +28,9 @@
 /* More than any masked stretch: this many landings on one instruction have found the core asleep.
  */
 #define LANDINGS_IN_SLEEP 128U
+#define LONGEST_HANDLER 1024U
+
+bool sweep_preempts;
 
 static const char *scenario_name = "calibration";
 static const char *handler_name = "none";
@@ -161,7 +165,9 @@ static void sweep(const struct scenario *scenario, const struct handler *handler
     print_names();
     uint32_t previous = 0;
     unsigned repeats = 0;
-    for (delay = longest; !scenario->idles || repeats < LANDINGS_IN_SLEEP; delay--) {
+    unsigned in_sleep =
+        sweep_preempts && handler->least_urgent ? LONGEST_HANDLER : LANDINGS_IN_SLEEP;
+    for (delay = longest; !scenario->idles || repeats < in_sleep; delay--) {
         play_once(scenario, handler);
         if (landing == 0) {
             break;
@@ -188,17 +194,28 @@ int main(void)
     board_irq_prioritise(BOARD_SOFTWARE_IRQ, MIDDLE_PRIORITY);
     weft_set_panic_hook(on_panic);
 
-    char mode[16];
-    EXPECT(board_command_line(mode, sizeof mode), "the argument is too long");
-    bool rehearsing = strcmp(mode, "rehearse") == 0;
+    char argument[24];
+    EXPECT(board_command_line(argument, sizeof argument), "the argument is too long");
+    char *suffix = strstr(argument, "-rehearse");
+    bool rehearsing = suffix != NULL;
+    if (rehearsing) {
+        *suffix = '\0';
+    }
+    sweep_preempts = argument[0] == '+';
+    const char *mode = &argument[sweep_preempts];
     bool brief = strcmp(mode, "brief") == 0;
-    EXPECT(rehearsing || brief || strcmp(mode, "full") == 0, "the argument is not full or brief");
+    EXPECT(brief || strcmp(mode, "full") == 0, "the argument is not full or brief");
     uint32_t longest = rehearsing ? 0 : calibrate();
     calibrated = true;
 
-    for (size_t i = 0; i < scenario_count; i++) {
-        const struct scenario *scenario = &scenarios[i];
+    for (size_t i = 0; i < scenario_count + intrusion_count; i++) {
+        const struct scenario *scenario =
+            i < scenario_count ? &scenarios[i] : &intrusions[i - scenario_count];
         scenario_name = scenario->name;
+        bool needs_intruder = i >= scenario_count;
+        if (sweep_preempts ? brief && !needs_intruder : needs_intruder) {
+            continue;
+        }
         if (rehearsing) {
             rehearse(scenario);
             continue;

@@ -2,6 +2,9 @@
  * interrupt landing on that instruction, and audited each time. The window opens just before the
  * subject's action, and closes when every actor has ended or blocked.
  *
+ * With a plus before the mode the vCPU preempts, and the interrupt only wakes an urgent fiber, the
+ * intruder. That does what the handler would have, and then what only a fiber can.
+ *
  * Time stands still until an actor moves it, so every play takes the same path up to its landing.
  * verify.py compares the stacked PCs with a trace of that path, to show that none was skipped. */
 #ifndef SWEEP_H
@@ -17,6 +20,8 @@
 /* QEMU is slow in the page of an MPU region, so where there is room the frames keep away from it.
  */
 #define STACK_BYTES (__ARM_ARCH > 6 ? 3584 : 448)
+
+#define INTRUDER_PRIORITY WEFT_PRIORITY_URGENT(0)
 
 #define START_US 1000U
 #define DELAY_US 500U
@@ -37,6 +42,7 @@ struct action {
     /* Only for one that may block: whether it should have ended, and what makes it end. */
     bool (*can_proceed)(const struct actor *actor);
     const struct action *release;
+    bool switches; /* it may give up the CPU */
 };
 
 struct role {
@@ -103,17 +109,29 @@ extern const struct action advance_stream, close_stream;
 void reset_stream(void);
 void audit_stream(void);
 
+/* fiber_actions.c: mutexes, spawns and suspension. */
+extern const struct action use_mutex, hand_over_mutex, await_signal, spawn_child, suspend_waiter;
+extern const struct action leave_stack_to_timer;
+void meddle(void);
+void reset_fibers(void);
+void audit_fibers(void);
+
 /* scenarios.c */
 extern const struct scenario scenarios[];
 extern const size_t scenario_count;
+extern const struct scenario intrusions[]; /* only for a vCPU that preempts */
+extern const size_t intrusion_count;
 
 /* play.c */
 struct actor *first_actor_in(enum place place);
 struct actor *last_actor_in(enum place place);
 void play(const struct scenario *scenario, const struct handler *handler);
 void play_handler(void);
+/* For cooperative code: a fiber's, or with NULL a callback's. Fails if it should not be running. */
+void audit_turn(const struct actor *actor);
 
 /* sweep.c */
+extern bool sweep_preempts;
 void sweep_open_window(void);
 void sweep_close_window(void);
 _Noreturn void sweep_fail(const char *what);

@@ -16,6 +16,7 @@ static struct ledger {
 static uint64_t on_timer(void *unused)
 {
     (void)unused;
+    audit_turn(NULL);
     EXPECT(weft_now() >= START_US + DELAY_US, "the timer was early");
     EXPECT(++ledger.calls <= ledger.starts, "the timer fired without a start");
     return 0;
@@ -76,7 +77,7 @@ static int run_use_fiber(struct actor *actor)
 
 const struct action start_timer = {.run = run_start};
 const struct action cancel_timer = {.run = run_cancel};
-const struct action stop_timer_for_good = {.run = run_stop};
+const struct action stop_timer_for_good = {.run = run_stop, .switches = true};
 const struct action use_timer_fiber = {.run = run_use_fiber};
 
 void reset_timer(void)

@@ -1,4 +1,4 @@
-"""verify.py full|brief CROSS ELF QEMU-COMMAND...
+"""verify.py [+]full|[+]brief CROSS ELF QEMU-COMMAND...
 
 Runs the sweep, whose plays audit themselves, and shows that it skipped no instruction: the n-th
 landing must be on the n-th instruction of the traced window or, where that instruction holds the
@@ -10,11 +10,14 @@ from tracing import Program
 
 
 def without_own_interrupt(program, steps):
-    """A rehearsal that goes to sleep is woken by the interrupt, which is no part of its window."""
-    inside = False
+    """A rehearsal that goes to sleep is woken by the interrupt, which is no part of its window.
+    Nor is what runs before the sleeper goes on, behind the 16-bit CPSIE that let it in."""
+    last = resumes_at = None
     for step in steps:
-        inside = step.in_handler and (inside or step.pc == program.symbols["sweep_interrupt"])
-        if not inside:
+        if step.pc == program.symbols["sweep_interrupt"]:
+            resumes_at = last.pc + 2
+        if resumes_at in (None, step.pc):
+            resumes_at, last = None, step
             yield step
 
 
@@ -56,7 +59,7 @@ def first_gap(window, landings, least_urgent):
 
 def main(mode, cross, elf, *launch):
     program = Program(cross, elf, launch)
-    names, steps = program.trace("rehearse")
+    names, steps = program.trace(mode + "-rehearse")
     steps = list(without_own_interrupt(program, steps))
     window_of = dict(zip(names.splitlines(), windows(program, steps), strict=True))
     unswept = set(window_of)
