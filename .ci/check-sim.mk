@@ -7,13 +7,14 @@ PACKAGES += clang libclang-rt-dev llvm valgrind g++ binutils lld libc++-dev libc
 check-sim:
 	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test test-commands test-cxx
 	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test TEST='sim_*' WEFT_SEED=1
+	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test TEST=+
 
 check-valgrind:
 	$(Q)$(MAKE) BUILD=$(BUILD)/valgrind test-checker test-cxx test-toolchain
 
 check-stress:
-	$(Q)$(MAKE) BUILD=$(BUILD)/stress PORT=sim STEPS=all stress SEEDS=400
-	$(Q)$(MAKE) BUILD=$(BUILD)/stress-small PORT=sim STEPS=all OPT=-Os LIBC_STATE=0 stress SEEDS=400 \
+	$(Q)$(MAKE) BUILD=$(BUILD)/stress PORT=sim STEPS=all stress SEEDS=700
+	$(Q)$(MAKE) BUILD=$(BUILD)/stress-small PORT=sim STEPS=all OPT=-Os LIBC_STATE=0 stress SEEDS=700 \
 	    test TEST='host_state*' TEST_SOURCES='tests/harness/harness.c tests/harness/host.c'
 
 # One build serves two sanitizers, since compiling takes most of the time.

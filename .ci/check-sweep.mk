@@ -1,5 +1,6 @@
 # The interrupt sweep on three cores with both switches, and the longest masked stretch. QEMU's MPU
 # is slow, so only one build without it takes every handler; the others take each scenario's first.
+# A preempting fiber lands only on what no ISR can contest; `make sweep-preemption` has the rest.
 
 CHECKS_TO_RUN += check-sweep-m0 check-sweep-m3 check-sweep-m4f check-sweep-small
 PACKAGES += gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm python3
@@ -14,6 +15,7 @@ check-sweep-m0:
 check-sweep-m3:
 	$(call sweep_with,qemu-mps2,call,CHECKS=0 SWEEP=full)
 	$(call sweep_with,qemu-mps2,pendsv) masked
+	$(call sweep_with,qemu-mps2,pendsv,SWEEP=+brief)
 check-sweep-m4f:
 	$(call sweep_with,qemu-mps2-an386,pendsv)
 	$(call sweep_with,qemu-mps2-an386,call)
@@ -22,5 +24,7 @@ check-sweep-m4f:
 .PHONY: check-sweep-small
 check-sweep-small:
 	$(call sweep_with,qemu-microbit,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small)
+	$(call sweep_with,qemu-microbit,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small SWEEP=+brief)
 	$(call sweep_with,qemu-mps2,call,OPT=-Os CHECKS=0 BUILD=$(BUILD)/sweep-small)
 	$(call sweep_with,qemu-mps2-an386,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small)
+	$(call sweep_with,qemu-mps2-an386,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small SWEEP=+brief)

@@ -29,3 +29,9 @@ else
 sweep masked:
 	@echo 'make $@ needs a BOARD, such as BOARD=qemu-mps2' >&2; exit 1
 endif
+
+.PHONY: sweep-preemption
+sweep-preemption: ## land a preempting fiber on every instruction, on three cores at -O2 and -Os
+	$(Q)set -e; for opt in -O2 -Os; do for board in qemu-microbit qemu-mps2 qemu-mps2-an386; do \
+	    $(MAKE) BOARD=$$board BUILD=$(BUILD)/sweep$$opt OPT=$$opt SWEEP=+full QEMU_SECONDS=900 sweep; \
+	done; done

@@ -11,6 +11,6 @@ $(TEST_PROGRAM): $(call objects,$(TEST_SOURCES)) $(RUNTIME)
 ifdef SPLIT_TESTS
 include mk/split-tests.mk
 else
-test: $(TEST_PROGRAM) ## the target's tests; TEST=name runs one, TEST=prefix* several
+test: $(TEST_PROGRAM) ## the target's tests; TEST=name runs one, TEST=prefix* several, TEST=+ all with preemption on
 	$(Q)set -f; $(call launch,$<,$(TEST))
 endif
