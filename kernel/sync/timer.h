@@ -69,7 +69,7 @@ extern struct weft_timer_lists weft_the_timers;
 /* All that follows is called under the lock of the timer's vCPU, and releases it if given a key. */
 
 /* Moves the timer to the end of one of its vCPU's lists, and asks for that vCPU's attention. */
-void weft_timer_enlist(weft_timer_t *timer, struct weft_link *list);
+void weft_timer_move_to(weft_timer_t *timer, struct weft_link *list);
 
 /* The first timer of a list, or NULL. */
 WEFT_INLINE weft_timer_t *weft_timers_first(const struct weft_link *list)
@@ -85,7 +85,7 @@ WEFT_INLINE void weft_timer_request(weft_timer_t *timer, weft_key_t key)
 {
     struct weft_vcpu *vcpu = weft_timer_owner(timer);
     if (!weft_timer_let_go(timer, key)) {
-        weft_timer_enlist(timer, &weft_timers_of(vcpu)->requests);
+        weft_timer_move_to(timer, &weft_timers_of(vcpu)->requests);
         weft_port_unlock(key);
         weft_timers_kick(vcpu);
     }

@@ -66,7 +66,7 @@ static void end_fiber(struct weft_fiber *fiber)
         lose_runner(timer);
         /* By request, so that no stop returns before the stack is free. */
         timer->private_.queued = true;
-        weft_timer_enlist(timer, &weft_timers_of(vcpu)->requests);
+        weft_timer_move_to(timer, &weft_timers_of(vcpu)->requests);
     }
     weft_port_unlock(key);
     weft_fiber_finish(fiber);

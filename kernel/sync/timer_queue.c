@@ -21,7 +21,7 @@ static void unlist(weft_timer_t *timer)
     }
 }
 
-void weft_timer_enlist(weft_timer_t *timer, struct weft_link *list)
+void weft_timer_move_to(weft_timer_t *timer, struct weft_link *list)
 {
     struct weft_link *link = &timer->private_.link;
     unlist(timer);
@@ -172,7 +172,7 @@ void weft_timer_expire(struct weft_timeout *timeout)
             fire(timer, key);
             return;
         }
-        weft_timer_enlist(timer, &weft_timers_of(vcpu)->due);
+        weft_timer_move_to(timer, &weft_timers_of(vcpu)->due);
     }
     weft_port_unlock(key);
 }

@@ -92,7 +92,7 @@ void weft_timers_open(struct weft_vcpu *vcpu)
     weft_timer_t *timer;
     while ((timer = weft_timers_first(&coming.timers.requests)) != NULL) {
         WEFT_PUBLISH(timer->private_.owner, vcpu);
-        weft_timer_enlist(timer, &lists->requests);
+        weft_timer_move_to(timer, &lists->requests);
     }
     weft_port_unlock(key);
     weft_port_unlock(outer);

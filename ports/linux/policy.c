@@ -28,7 +28,7 @@ static bool set(pid_t thread, const struct weft_sched_attr *attributes)
 }
 
 /* One scale for all policies. Only a real-time thread is above 0. */
-static int rank(const struct weft_sched_attr *attributes)
+static int urgency(const struct weft_sched_attr *attributes)
 {
     switch (attributes->policy) {
     case SCHED_DEADLINE:
@@ -65,10 +65,10 @@ bool weft_policy_raise_above_caller(pid_t thread)
     struct weft_sched_attr other;
     pthread_mutex_lock(&lock);
     bool above = get(0, &own) && get(thread, &other);
-    if (above && rank(&other) <= rank(&own)) {
+    if (above && urgency(&other) <= urgency(&own)) {
         other = (struct weft_sched_attr){
-            .size = sizeof other, .policy = SCHED_FIFO, .priority = (uint32_t)rank(&own) + 1};
-        above = rank(&own) < HIGHEST_PRIORITY && set(thread, &other);
+            .size = sizeof other, .policy = SCHED_FIFO, .priority = (uint32_t)urgency(&own) + 1};
+        above = urgency(&own) < HIGHEST_PRIORITY && set(thread, &other);
     }
     pthread_mutex_unlock(&lock);
     return above;
@@ -84,12 +84,12 @@ void weft_policy_lend(struct weft_loan *loan, pid_t thread)
         return;
     }
     struct weft_sched_attr own;
-    if (get(0, &own) && get(thread, &loan->before) && rank(&loan->before) < rank(&own) &&
+    if (get(0, &own) && get(thread, &loan->before) && urgency(&loan->before) < urgency(&own) &&
         own.policy != SCHED_DEADLINE) {
         own.flags = loan->before.flags;
         if (set(thread, &own)) {
             loan->thread = thread;
-            loan->rank = rank(&own);
+            loan->urgency = urgency(&own);
             return;
         }
     }
@@ -102,7 +102,7 @@ void weft_policy_end_loan(struct weft_loan *loan)
         return;
     }
     struct weft_sched_attr now; /* the program may have given it another priority meanwhile */
-    if (get(loan->thread, &now) && rank(&now) == loan->rank) {
+    if (get(loan->thread, &now) && urgency(&now) == loan->urgency) {
         set(loan->thread, &loan->before);
     }
     loan->thread = 0;

@@ -29,12 +29,12 @@ bool weft_policy_raise_above_caller(pid_t thread);
 /* Priority inheritance, for a thread that the caller waits for. All zero is no loan. */
 struct weft_loan {
     pid_t thread;
-    int rank;
+    int urgency;
     struct weft_sched_attr before;
 };
 
-/* If `thread` ranks below the caller, it gets the caller's priority. That ends any other loan of
- * the caller's, and is not done while another thread has made one. */
+/* If `thread` is less urgent than the caller, it gets the caller's priority. That ends any other
+ * loan of the caller's, and is not done while another thread has made one. */
 void weft_policy_lend(struct weft_loan *loan, pid_t thread);
 void weft_policy_end_loan(struct weft_loan *loan);
 

@@ -53,8 +53,8 @@ weft_vcpu_t torture_any_vcpu(struct worker *worker)
 
 int8_t torture_any_priority(struct worker *worker)
 {
-    uint32_t rank = pick(worker, WEFT_PRIORITY_MAX - WEFT_PRIORITY_MIN + 1);
-    return (int8_t)(WEFT_PRIORITY_MIN + (int)rank);
+    uint32_t position = pick(worker, WEFT_PRIORITY_MAX - WEFT_PRIORITY_MIN + 1);
+    return (int8_t)(WEFT_PRIORITY_MIN + (int)position);
 }
 
 weft_deadline_t torture_deadline(struct worker *worker, bool must_end)

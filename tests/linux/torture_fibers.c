@@ -35,7 +35,7 @@ void step_disturb(struct worker *worker)
 }
 
 /* Copied to the child's stack. */
-struct errand {
+struct assignment {
     weft_sem_t *go; /* or NULL */
     weft_vcpu_t next_stop;
     intptr_t result;
@@ -47,36 +47,38 @@ static void bury(void *unused)
     ADD(children, -1);
 }
 
-static void *run_errand(void *arg)
+static void *run_assignment(void *arg)
 {
     static weft_local_t key = WEFT_LOCAL_INIT(bury);
-    const struct errand *errand = arg;
+    const struct assignment *assignment = arg;
     CHECK_OK(weft_local_set(&key, arg));
-    if (errand->go != NULL) {
-        int result = weft_sem_take(errand->go, WEFT_FOREVER);
-        CHECK_EQ(result, errand->result < 0 ? errand->result : 0);
+    if (assignment->go != NULL) {
+        int result = weft_sem_take(assignment->go, WEFT_FOREVER);
+        CHECK_EQ(result, assignment->result < 0 ? assignment->result : 0);
     }
-    if (errand->next_stop.private_ != NULL) {
-        CHECK_OK(weft_migrate(weft_self(), errand->next_stop));
+    if (assignment->next_stop.private_ != NULL) {
+        CHECK_OK(weft_migrate(weft_self(), assignment->next_stop));
     }
     CHECK(weft_local_get(&key) == arg);
-    return AS_POINTER(errand->result);
+    return AS_POINTER(assignment->result);
 }
 
-static weft_fiber_t send_child(struct worker *worker, weft_group_t *group, struct errand errand)
+static weft_fiber_t send_child(struct worker *worker, weft_group_t *group,
+                               struct assignment assignment)
 {
     if (pick(worker, 4) == 0) {
-        errand.next_stop = torture_any_vcpu(worker);
+        assignment.next_stop = torture_any_vcpu(worker);
     }
     weft_options_t options = {.pool = pick(worker, 2) == 0 ? &shared_stacks : NULL,
-                              .arg_size = sizeof errand,
+                              .arg_size = sizeof assignment,
                               .priority = torture_any_priority(worker),
                               .joinable = group == NULL};
     weft_fiber_t child;
     int result;
     ADD(children, 1);
-    while ((result = group != NULL ? weft_group_spawn(group, &child, run_errand, &errand, &options)
-                                   : weft_spawn(&child, run_errand, &errand, &options)) != 0) {
+    while ((result = group != NULL
+                         ? weft_group_spawn(group, &child, run_assignment, &assignment, &options)
+                         : weft_spawn(&child, run_assignment, &assignment, &options)) != 0) {
         CHECK(result == -ENOMEM && options.pool != NULL);
         options.pool = NULL;
     }
@@ -91,7 +93,7 @@ static weft_fiber_t send_child(struct worker *worker, weft_group_t *group, struc
 void step_child(struct worker *worker)
 {
     if (pick(worker, 4) == 0) {
-        weft_fiber_t child = send_child(worker, NULL, (struct errand){.go = NULL});
+        weft_fiber_t child = send_child(worker, NULL, (struct assignment){.go = NULL});
         torture_linger(worker);
         CHECK_OK(weft_set_joinable(child, false));
         int result = weft_interrupt(child, ENOENT); /* no other fiber accepts this code */
@@ -101,7 +103,8 @@ void step_child(struct worker *worker)
     }
     weft_sem_t go = WEFT_SEM_INIT(0);
     intptr_t expected = pick(worker, 4) == 0 ? -EIO : (intptr_t)pick(worker, 1000);
-    weft_fiber_t child = send_child(worker, NULL, (struct errand){.go = &go, .result = expected});
+    weft_fiber_t child =
+        send_child(worker, NULL, (struct assignment){.go = &go, .result = expected});
     torture_linger(worker);
     CHECK_OK(expected < 0 ? weft_interrupt(child, EIO) : weft_sem_give(&go));
     void *value = NULL;
@@ -121,7 +124,8 @@ void step_group(struct worker *worker)
     uint32_t members = 1 + pick(worker, 3);
     bool cancel = pick(worker, 2) == 0;
     for (uint32_t i = 0; i < members; i++) {
-        send_child(worker, &group, (struct errand){.go = &go, .result = cancel ? -ECANCELED : 0});
+        send_child(worker, &group,
+                   (struct assignment){.go = &go, .result = cancel ? -ECANCELED : 0});
     }
     torture_linger(worker);
     if (cancel) {

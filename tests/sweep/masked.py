@@ -62,10 +62,10 @@ def main(mode, cross, elf, *launch):
         longest[key] = max(longest.get(key, measure), measure)
 
     failed = 0
-    for rank, (length, copy, step, stretch) in enumerate(sorted(longest.values(), reverse=True)):
+    for position, (length, copy, step, stretch) in enumerate(sorted(longest.values(), reverse=True)):
         too_long = length > LIMIT or copy > COPY_LIMIT or step > STEP_LIMIT
         failed += too_long
-        if too_long or mode == "all" or rank < SHOWN:
+        if too_long or mode == "all" or position < SHOWN:
             print(f"{'FAIL ' if too_long else ''}{length}{f' + {copy} to copy' if copy else ''}"
                   f"{f' + {step} a priority' if step else ''}: "
                   f"{place(stretch[0])} to {place(stretch[-1])}")

@@ -178,10 +178,10 @@ static void connect_all(void)
 }
 
 /* Threads that it starts later inherit that. With too few cores it stays where it is. */
-static void keep_to_core(const cpu_set_t *allowed, unsigned rank)
+static void keep_to_core(const cpu_set_t *allowed, unsigned position)
 {
     for (size_t core = 0; core < CPU_SETSIZE; core++) {
-        if (CPU_ISSET(core, allowed) && rank-- == 0) {
+        if (CPU_ISSET(core, allowed) && position-- == 0) {
             cpu_set_t one;
             CPU_ZERO(&one);
             CPU_SET(core, &one);
