@@ -113,7 +113,7 @@ WEFT_INLINE void open_preemption(struct weft_vcpu *vcpu, struct weft_block *idle
 #if WEFT_PORT_PREEMPTS
     idle->fiber.priority_bit = WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
     idle->fiber.base_priority = WEFT_PRIORITY_IDLE;
-    idle->preempt_depth = 0;
+    idle->preempt_depth = 1; /* until run_to_end: a spawn leaves no hold behind */
     vcpu->head.next = &idle->fiber;
 #endif
 }
@@ -141,6 +141,10 @@ static int run_to_end(struct weft_vcpu *vcpu, struct weft_fiber *idle)
     if (WEFT_PORT_MANY_VCPUS && weft_timers_open != NULL) {
         weft_timers_open(vcpu);
     }
+#if WEFT_PORT_PREEMPTS
+    weft_preempt_set_holds(1);
+    weft_block_of(idle)->preempt_depth = 0;
+#endif
     int ending = idle_loop(vcpu, idle);
     if (WEFT_PORT_MANY_VCPUS && weft_timers_close != NULL) {
         weft_timers_close(vcpu);

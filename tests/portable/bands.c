@@ -335,3 +335,20 @@ TEST_PLAIN(run_ends_when_fibers_end_over_the_idle_context)
         CHECK_ORDER(result == 0 ? "s" : "");
     }
 }
+
+static void *mark_on_an_open_vcpu(void *mark)
+{
+    CHECK(weft_vcpu_of(weft_self()).id_ != 0);
+    return mark_argument(mark);
+}
+
+TEST_PLAIN(urgent_fibers_wait_for_run_to_begin_and_then_go_by_priority)
+{
+    weft_options_t options = {.pool = test_pool, .priority = URGENT(1)};
+    if (weft_spawn(NULL, mark_on_an_open_vcpu, AS_POINTER('e'), &options) == -WEFT_ENOTSUP) {
+        test_skip("no bands");
+    }
+    options.priority = URGENT(0);
+    CHECK_OK(weft_run(mark_on_an_open_vcpu, AS_POINTER('f'), &options));
+    CHECK_ORDER("ef");
+}
