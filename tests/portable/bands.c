@@ -267,6 +267,18 @@ TEST(cooperative_owner_that_inherits_urgency_waits_for_the_turn)
     CHECK_ORDER("owh");
 }
 
+TEST(owner_that_an_urgent_fiber_wakes_waits_for_the_preempted_turn)
+{
+    require_preemption();
+    struct owner owner = {WEFT_MUTEX_INIT, WEFT_SEM_INIT(0)};
+    weft_fiber_t low = park_call(own_until_go, &owner, 0, WEFT_PRIORITY_MIN);
+    weft_fiber_t waiter = start_call(lock_and_unlock, &owner.mutex, 'w', URGENT(3));
+    weft_fiber_t giver = start_call(give_sem, &owner.go, 'g', URGENT(0));
+    test_mark('m');
+    CHECK_OK(test_join(waiter) | test_join(low) | test_join(giver));
+    CHECK_ORDER("gmow");
+}
+
 static int own_and_spin(void *arg)
 {
     struct owner *owner = arg;

@@ -7,6 +7,7 @@
 #include "support.h"
 
 #define STEPS 300
+#define BANDED_STEPS 1500
 
 /* A fiber that shutdown refuses more often may be made to give way, which is not modelled. */
 #define MAX_REFUSALS 8
@@ -58,15 +59,19 @@ static bool deadlines_pass(void)
     return !world->banded && !test_is_preempting();
 }
 
-static int any_priority(void)
+/* Where no deadline passes, actor 0 never blocks. Mostly it must therefore be the last to run. */
+static int any_priority(size_t index)
 {
+    if (index == 0 && !deadlines_pass() && random_below(8) != 0) {
+        return world->banded ? WEFT_PRIORITY_LOWEST : WEFT_PRIORITY_MIN;
+    }
     return world->banded ? random_priority_in_any_band() : random_priority();
 }
 
 static void spawn(size_t index)
 {
     weft_options_t options = {
-        .pool = test_pool, .priority = (int8_t)any_priority(), .joinable = true};
+        .pool = test_pool, .priority = (int8_t)any_priority(index), .joinable = true};
     model_spawn(model, &model->actors[index], options.priority);
     world->refusals[index] = 0;
     CHECK_OK(weft_spawn(&world->fibers[index], act, &model->actors[index], &options));
@@ -368,7 +373,7 @@ static void change_a_priority(void)
 {
     struct actor *target = &model->actors[random_below(ACTORS)];
     if (target->state != DONE) {
-        int priority = any_priority();
+        int priority = any_priority(index_of(target));
         model_set_priority(model, target, priority);
         CHECK_OK(weft_set_priority(fiber_of(target), priority));
     }
@@ -442,8 +447,9 @@ static void *act(void *arg)
 
 static void run_world(bool banded)
 {
-    struct world storage = {
-        .banded = banded, .steps_left = STEPS, .sem = WEFT_SEM_INIT_MAX(0, MODEL_SEM_MAX)};
+    struct world storage = {.banded = banded,
+                            .steps_left = banded ? BANDED_STEPS : STEPS,
+                            .sem = WEFT_SEM_INIT_MAX(0, MODEL_SEM_MAX)};
     world = &storage;
     model = &storage.model;
     CHECK_OK(weft_chan_init(&world->chans[0], world->buffer, 1, MODEL_BUFFER));
