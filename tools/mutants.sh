@@ -1,6 +1,6 @@
 #!/bin/sh
-# Plants one bug at a time in a copy of the kernel, and shows a test that fails. The simulator's
-# suite goes first because it is quick; a bug that survives it faces the Linux suite.
+# Plants one bug at a time in a copy of the kernel, and shows a test that fails. Only what the
+# list names is run, in the simulator.
 # Usage: mutants.sh directory [regular expression for the descriptions]
 set -eu
 copy=$1 chosen=${2:-}
@@ -17,31 +17,39 @@ replace() {
         END { exit found != 1 }' "$1"
 }
 
-# Prints the first failure on a port, if any. The CPU limit ends a test that spins.
+build() {
+    ${MAKE:-make} -s -C "$copy" PORT=sim OPT=-O1 CFLAGS='-g0 -w' "$@" >&2
+}
+
+# Prints the first failure, if any. The CPU limit ends a test that spins.
 first_failure() {
-    ${MAKE:-make} -s -C "$copy" BUILD=build PORT="$1" OPT=-O1 CFLAGS='-g0 -w' \
-        "build/$1/weft-tests" >&2 || return
-    (ulimit -t 10 && exec "$copy/build/$1/weft-tests") 2>/dev/null | sed -n '/^FAIL/{p;q;}'
+    if [ "$1" = stress ]; then
+        build BUILD=steps STEPS=all steps/sim/weft-stress steps/sim/weft-explore || return
+        "$copy/steps/sim/weft-explore" 1 400 5 "$copy/steps/sim/weft-stress" 2>&1 |
+            sed -n 's/^\(seed [0-9]*\) failed.*/the stress test, \1/p'
+    else
+        build BUILD=build build/sim/weft-tests || return
+        (ulimit -t 2 && exec "$copy/build/sim/weft-tests" "$1") 2>/dev/null |
+            sed -n '/^FAIL/{s/^FAIL \([^:]*\).*/\1/p;q;}'
+    fi
 }
 
 check_pattern() {
-    replace "kernel/$2" "$3" "$4" >/dev/null && return
-    echo "tools/mutants.list: \"$1\" needs exactly one line of kernel/$2 to contain: $3" >&2
+    replace "kernel/$3" "$4" "$5" >/dev/null && return
+    echo "tools/mutants.list: \"$1\" needs exactly one line of kernel/$3 to contain: $4" >&2
     stale=1
 }
 
 plant() {
     echo "$1" | grep -Eq -- "$chosen" || return 0
-    replace "kernel/$2" "$3" "$4" >"$copy/kernel/$2"
-    failure=$(first_failure sim)
-    [ -n "$failure" ] || failure=$(first_failure linux)
-    cp "kernel/$2" "$copy/kernel/$2"
+    replace "kernel/$3" "$4" "$5" >"$copy/kernel/$3"
+    failure=$(first_failure "$2")
+    cp "kernel/$3" "$copy/kernel/$3"
     if [ -n "$failure" ]; then
-        failure=${failure#FAIL }
-        echo "caught: $1, by ${failure%%:*}"
+        echo "caught: $1, by $failure"
         caught=$((caught + 1))
     else
-        echo "FAIL: no test notices that $1"
+        echo "FAIL: $2 does not notice that $1"
         survived=$((survived + 1))
     fi
 }
@@ -52,15 +60,15 @@ mutant() { check_pattern "$@"; }
 [ -z "$stale" ]
 
 mkdir -p "$copy"
-for part in Makefile boards compat kernel mk ports tests; do
+for part in Makefile boards compat kernel mk ports tests tools; do
     rm -rf "${copy:?}/$part"
     cp -Rp "$part" "$copy"
 done
 # An earlier run may have left an object with a bug in it.
 find "$copy/kernel" -name '*.c' -exec touch {} +
-for port in sim linux; do
-    failure=$(first_failure $port)
-    [ -z "$failure" ] || { echo "with no bug planted, on $port: $failure" >&2; exit 1; }
+for tests in '*' stress; do
+    failure=$(first_failure "$tests")
+    [ -z "$failure" ] || { echo "with no bug planted: $failure" >&2; exit 1; }
 done
 
 mutant() { plant "$@"; }
