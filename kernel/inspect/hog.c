@@ -94,7 +94,7 @@ static bool identify(struct weft_vcpu *vcpu, const struct weft_probe *probe, wef
 static bool *find_hog(struct weft_vcpu *vcpu, uint64_t budget_us, weft_hog_t *hog)
 {
     static struct weft_probe only_probe;
-    if (weft_is_banded(vcpu)) {
+    if (weft_is_banded(vcpu) && vcpu->id != 0) { /* a band may be in use before weft_run */
         struct weft_turn_probe *turn = weft_hog_sample_bands(vcpu);
         if (turn == NULL || turn->us <= budget_us) {
             return NULL;
