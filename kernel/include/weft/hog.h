@@ -3,7 +3,8 @@
  * wait to answer. Time is by the clock, so interrupts and a blocked thread count too.
  *
  * Where fibers preempt, a hog is a cooperative or urgent turn. A background fiber is one only while
- * it inherits an urgent priority or puts off a preemption. */
+ * it inherits an urgent priority or puts off a preemption. Switches take a longer path there while
+ * a probe is out. */
 #ifndef WEFT_HOG_H
 #define WEFT_HOG_H
 
