@@ -29,6 +29,14 @@ static void detach_from_objects(struct weft_fiber *fiber)
     }
 }
 
+/* No wait has a deadline by now, so the sleep queue holds only timers. */
+static void cancel_timers(struct weft_vcpu *vcpu)
+{
+    for (weft_sleepq_sort(&vcpu->sleepers); vcpu->sleepers.heap != NULL;) {
+        weft_timer_cancel(WEFT_CONTAINER(vcpu->sleepers.heap, weft_timer_t, timeout_));
+    }
+}
+
 void weft_vcpu_abandon(struct weft_vcpu *vcpu, void (*discard)(struct weft_fiber *fiber))
 {
     vcpu->id = 0;
@@ -42,16 +50,14 @@ void weft_vcpu_abandon(struct weft_vcpu *vcpu, void (*discard)(struct weft_fiber
             detach_from_objects(&block->fiber);
         }
     }
-    /* No wait has a deadline by now, so these are timers. */
-    for (weft_sleepq_sort(&vcpu->sleepers); vcpu->sleepers.heap != NULL;) {
-        weft_timer_cancel(WEFT_CONTAINER(vcpu->sleepers.heap, weft_timer_t, timeout_));
-    }
+    cancel_timers(vcpu);
     while (!weft_runq_is_empty(vcpu)) {
         struct weft_fiber *fiber = weft_runq_first(vcpu);
         discard(fiber);
         weft_fiber_end(fiber);
     }
     weft_timers_serve(vcpu); /* each timer whose fiber has ended has left a request */
+    cancel_timers(vcpu);     /* those that were due, and waited for a suspended fiber */
     vcpu->blocks = NULL;     /* bookmarks */
 }
 

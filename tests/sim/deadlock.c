@@ -118,6 +118,31 @@ TEST_PLAIN(sim_deadlock_names_the_suspended_in_a_vcpu_that_preempts)
     }
 }
 
+static uint64_t note_own_fiber(void *unused)
+{
+    (void)unused;
+    victim = weft_self();
+    return 0;
+}
+
+static void *suspend_a_timer(void *unused)
+{
+    weft_options_t options = {.name = "ticker", .pool = &pool, .priority = WEFT_PRIORITY_URGENT(0)};
+    weft_timer_init(&timer, note_own_fiber, NULL, &options);
+    CHECK_OK(weft_timer_start(&timer, 100, true));
+    CHECK_OK(weft_sleep(150));
+    CHECK_OK(weft_suspend(victim));
+    return unused;
+}
+
+TEST_PLAIN(sim_deadlock_frees_a_timer_whose_fiber_is_suspended)
+{
+    for (int round = 0; round < 3; round++) {
+        CHECK_OK(strcmp(deadlock_of(suspend_a_timer, NULL), HEADING "\"ticker\" is suspended\n"));
+        CHECK(!weft_timer_is_armed(&timer));
+    }
+}
+
 static void *await_sem_if_stuck(void *unused)
 {
     if (stuck) {
