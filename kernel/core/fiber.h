@@ -128,15 +128,17 @@ WEFT_INLINE void weft_fiber_release(struct weft_fiber *fiber, weft_key_t key)
     }
 }
 
+/* It holds the id negated. Otherwise copies of a stale handle, in an array or in the frames of a
+ * later stack, could look like its control block. */
 WEFT_INLINE weft_fiber_t weft_fiber_handle(struct weft_fiber *fiber)
 {
-    return (weft_fiber_t){fiber, fiber->id};
+    return (weft_fiber_t){fiber, -fiber->id};
 }
 
 WEFT_INLINE bool weft_handle_is_current(weft_fiber_t handle)
 {
     const struct weft_fiber *fiber = handle.private_;
-    return WEFT_PEEK(fiber->id) == handle.id_ && WEFT_PEEK(fiber->waiter.fiber) == fiber;
+    return WEFT_PEEK(fiber->id) + handle.id_ == 0 && WEFT_PEEK(fiber->waiter.fiber) == fiber;
 }
 
 /* Anywhere. Locks the vCPU of the handle's fiber, or returns NULL if the handle is stale. Until the
@@ -145,7 +147,7 @@ WEFT_INLINE struct weft_vcpu *weft_handle_lock(weft_fiber_t handle, weft_key_t *
 {
     const struct weft_fiber *fiber = handle.private_;
     *key = 0;
-    if (WEFT_UNLIKELY(fiber == NULL)) {
+    if (WEFT_UNLIKELY(fiber == NULL || !weft_port_handle_is_readable(handle))) {
         return NULL;
     }
     for (;;) {

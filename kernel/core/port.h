@@ -70,6 +70,9 @@ WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory);
 WEFT_INLINE void weft_port_stack_unguard(struct weft_fiber *fiber);
 /* Whether this memory, which may never have been written, is a fiber's control block now. */
 WEFT_INLINE bool weft_port_stack_in_use(const struct weft_fiber *fiber);
+/* The memory of a handle may by now be anything. False only if it is stale, and always if a
+ * plain read of the control block would fault or upset a memory checker. */
+WEFT_INLINE bool weft_port_handle_is_readable(weft_fiber_t handle);
 /* A stack goes back to a pool in the caller's memory, or is about to be taken from it again. */
 WEFT_INLINE void weft_port_stack_shelve(struct weft_fiber *fiber);
 WEFT_INLINE int weft_port_stack_unshelve(struct weft_fiber *fiber);

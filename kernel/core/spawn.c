@@ -102,10 +102,9 @@ WEFT_INLINE void start(struct weft_fiber *fiber, weft_fiber_t *out)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     weft_key_t key = weft_vcpu_lock(vcpu);
-    uintptr_t id = weft_port_new_id(vcpu);
-    WEFT_PUBLISH(fiber->id, id);
+    WEFT_PUBLISH(fiber->id, weft_port_new_id(vcpu));
     if (out != NULL) {
-        *out = (weft_fiber_t){fiber, id};
+        *out = weft_fiber_handle(fiber);
     }
     vcpu->live++;
     weft_fiber_enter(vcpu, fiber);

@@ -72,7 +72,7 @@ static void name_hog(const struct weft_vcpu *vcpu, const struct weft_fiber *cont
     if (is_idle(vcpu, context)) {
         weft_name_copy(hog->name, "timer callback");
     } else {
-        hog->fiber = (weft_fiber_t){(void *)context, context->id};
+        hog->fiber = weft_fiber_handle((struct weft_fiber *)context);
         weft_name_copy(hog->name, context->name);
     }
 }

@@ -55,6 +55,18 @@ bool weft_cortex_m_has_guard_besides(uint32_t base)
     return false;
 }
 
+bool weft_cortex_m_is_guarded(const struct weft_fiber *fiber)
+{
+    volatile struct mpu *mpu = registers();
+    weft_key_t key = weft_port_lock(NULL);
+    uint32_t selected = mpu->rnr; /* an ISR may have cut into code that programs the MPU */
+    bool is_guard = select_region(mpu, WEFT_MPU_REGION) == (GUARD | GUARD_SIZE);
+    uint32_t base = mpu->rbar - WEFT_MPU_REGION;
+    mpu->rnr = selected;
+    weft_port_unlock(key);
+    return is_guard && (uintptr_t)(fiber + 1) - 1U - base < WEFT_GUARD_SIZE + sizeof *fiber - 1U;
+}
+
 void weft_cortex_m_open_mpu(uint32_t base)
 {
     weft_cortex_m_free_guards();

@@ -94,6 +94,16 @@ void weft_checkers_mute(bool muted)
     ask_valgrind(CHANGE_ERROR_DISABLEMENT, muted ? 1 : UINTPTR_MAX, 0);
 }
 
+WEFT_NOINLINE __attribute__((no_sanitize("address", "thread"))) uintptr_t
+weft_checkers_glance(const uintptr_t *word)
+{
+    weft_checkers_mute(true);
+    uintptr_t value = *(const volatile uintptr_t *)word;
+    weft_checkers_mute(false);
+    ask_valgrind(MAKE_DEFINED, (uintptr_t)&value, sizeof value);
+    return value;
+}
+
 #if WEFT_TSAN
 
 static void *spare;

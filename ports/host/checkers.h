@@ -46,6 +46,9 @@ void weft_checkers_open_stack(const struct weft_fiber *fiber);
 /* Reading the block is intended, though it may never have been written. */
 void weft_checkers_excuse_block(const struct weft_fiber *fiber);
 
+/* Reads a word that may be poisoned, undefined or being written, and has no checker report it. */
+uintptr_t weft_checkers_glance(const uintptr_t *word);
+
 /* While muted, Memcheck reports nothing that the calling thread does. */
 void weft_checkers_mute(bool muted);
 

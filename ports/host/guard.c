@@ -27,6 +27,8 @@ static long protected_limit = USUAL_MAX_MAP_COUNT / 4;
 static bool surveyed;
 static enum { UNTESTED, REAL, IGNORED } markers;
 
+bool weft_guard_hides_data;
+
 /* Returns the number of lines, or -1. `*first` becomes the number that the file starts with. */
 static long scan_file(const char *path, long *first)
 {
@@ -78,6 +80,13 @@ static bool protect(char *pages, size_t size, int access)
     return false;
 }
 
+/* A wait that ends at once is a read that reports a fault, and that no sandbox refuses. */
+static bool faults(const void *word)
+{
+    const struct timespec no_time = {0, 0};
+    return WEFT_SYS(syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, 1, &no_time)) == -EFAULT;
+}
+
 /* An emulator may accept the advice and do nothing, so the first marker has to fault. */
 static bool mark(char *pages, size_t size)
 {
@@ -86,9 +95,7 @@ static bool mark(char *pages, size_t size)
         return false;
     }
     if (known == UNTESTED) {
-        const struct timespec no_time = {0, 0};
-        long error = WEFT_SYS(syscall(SYS_futex, pages, FUTEX_WAIT_PRIVATE, 1, &no_time));
-        known = error == -EFAULT ? REAL : IGNORED;
+        known = faults(pages) ? REAL : IGNORED;
         __atomic_store_n(&markers, known, __ATOMIC_RELAXED);
         if (known == IGNORED) { /* or only the test was refused */
             WEFT_SYS(madvise(pages, size, MADVISE_GUARD_REMOVE));
@@ -116,9 +123,8 @@ bool weft_guard_remove(char *pages, size_t size, enum weft_guard guard)
     return true;
 }
 
-/* A leak checker reads all of the program's memory, so this guard only stops writes, as an overflow
- * makes. The page keeps the id of its stack. */
-static enum weft_guard guard_readably(struct weft_fiber *fiber, char *page)
+/* The page keeps the id that a memory checker has for its stack. */
+static enum weft_guard guard_checked_stack(struct weft_fiber *fiber, char *page)
 {
     uintptr_t *id = (uintptr_t *)(void *)page;
     *id = weft_checkers_add_stack(fiber->stack_base, (char *)weft_block_of(fiber));
@@ -129,16 +135,29 @@ static enum weft_guard guard_readably(struct weft_fiber *fiber, char *page)
     return WEFT_GUARD_PROTECTION;
 }
 
-/* In the program's memory a marker is the last resort: mlockall stops at one, and skips the rest of
- * that mapping. */
+/* In the program's memory a guard only stops writes, as an overflow makes: a stale handle or a leak
+ * checker may read there. A marker is the last resort, since it stops reads too; and mlockall stops
+ * at one, and skips the rest of that mapping. */
 static enum weft_guard guard_among_data(struct weft_fiber *fiber, char *page)
 {
     if (weft_memory_is_checked()) {
-        return guard_readably(fiber, page);
+        return guard_checked_stack(fiber, page);
     }
-    return protect(page, WEFT_PAGE, PROT_NONE) ? WEFT_GUARD_PROTECTION
-           : mark(page, WEFT_PAGE)             ? WEFT_GUARD_MARKER
-                                               : WEFT_GUARD_NONE;
+    if (protect(page, WEFT_PAGE, PROT_READ)) {
+        return WEFT_GUARD_PROTECTION;
+    }
+    __atomic_store_n(&weft_guard_hides_data, true, __ATOMIC_RELAXED);
+    return mark(page, WEFT_PAGE) ? WEFT_GUARD_MARKER : WEFT_GUARD_NONE;
+}
+
+bool weft_guard_examine_handle(weft_fiber_t handle)
+{
+    const struct weft_fiber *fiber = handle.private_;
+    /* The rest of the control block is read only if the id is right. */
+    if (__atomic_load_n(&weft_guard_hides_data, __ATOMIC_RELAXED) && faults(&fiber->id)) {
+        return false;
+    }
+    return weft_checkers_glance(&fiber->id) + handle.id_ == 0;
 }
 
 int weft_guard_stack(struct weft_fiber *fiber, char *memory)

@@ -42,6 +42,10 @@ WEFT_INLINE void weft_sys_end(struct weft_sys call)
 int weft_guard_stack(struct weft_fiber *fiber, char *memory);
 void weft_unguard_stack(struct weft_fiber *fiber);
 
+/* Relaxed. Whether stale handles need weft_guard_examine_handle. */
+extern bool weft_guard_hides_data __attribute__((visibility("hidden")));
+bool weft_guard_examine_handle(weft_fiber_t handle);
+
 /* The guard of a stack of the built-in pool; others have one page. It is wider than a page because
  * libc and other libraries may be built without stack probes. */
 #define WEFT_BUILTIN_GUARD (4 * WEFT_PAGE)
@@ -111,6 +115,13 @@ WEFT_INLINE bool weft_host_stack_in_use(const struct weft_fiber *fiber)
         weft_checkers_excuse_block(fiber);
     }
     return weft_fiber_looks_alive(fiber);
+}
+
+WEFT_INLINE bool weft_port_handle_is_readable(weft_fiber_t handle)
+{
+    bool is_plain = !WEFT_TSAN && !weft_memory_is_checked() &&
+                    WEFT_LIKELY(!__atomic_load_n(&weft_guard_hides_data, __ATOMIC_RELAXED));
+    return is_plain || weft_guard_examine_handle(handle);
 }
 
 WEFT_INLINE void weft_port_stack_shelve(struct weft_fiber *fiber)

@@ -71,7 +71,7 @@ TEST(reset_is_not_confused_with_ids_that_wrap)
     weft_fiber_t fiber;
     CHECK_OK(spawn(&fiber));
     weft_fiber_t later = test_spawn(return_at_once, NULL, 0);
-    CHECK(later.id_ != 0 && later.id_ < fiber.id_);
+    CHECK(later.id_ != 0 && -later.id_ < -fiber.id_);
     CHECK_EQ(spawn(NULL), -EBUSY);
     test_join(later);
     CHECK_EQ(spawn(NULL), -EBUSY);
