@@ -240,7 +240,7 @@ def fibers():
     found = []
     for number, vcpu in vcpus():
         if not has_field(vcpu, "blocks"):
-            raise gdb.GdbError("This build keeps no list of fibers: use CHECKS=1 or INSIGHT=1.")
+            raise gdb.GdbError("This build keeps no list of fibers: leave out WEFT_REGISTRY=0.")
         try:
             for block in follow(vcpu["blocks"], "next") if vcpu["id"] else ():
                 if block["fiber"]["waiter"]["fiber"]:  # the others are bookmarks

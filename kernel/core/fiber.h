@@ -121,6 +121,9 @@ struct weft_join {
 WEFT_INLINE void weft_fiber_release(struct weft_fiber *fiber, weft_key_t key)
 {
     weft_stack_pool_t *pool = fiber->pool;
+#if WEFT_REGISTRY && !WEFT_PORT_MANY_VCPUS
+    weft_port_vcpu()->unreleased--;
+#endif
     WEFT_PUBLISH(fiber->id, 0); /* the caller's own memory is free from here on */
     weft_port_unlock(key);
     if (pool != NULL) {
@@ -212,6 +215,9 @@ WEFT_INLINE void weft_fiber_leave(struct weft_vcpu *vcpu, struct weft_fiber *fib
     if (next != NULL) {
         next->link = link;
     }
+#endif
+#if WEFT_REGISTRY && !WEFT_PORT_MANY_VCPUS
+    vcpu->unreleased++;
 #endif
     weft_remote_leave(vcpu, fiber);
 }

@@ -30,9 +30,10 @@
  */
 #define WEFT_ATTENTION_CRITICAL (WEFT_PORT_HAS_ISRS ? 0U : 0x80U)
 
-/* Each vCPU lists its fibers, for debuggers, the fiber table and the shutdown of a whole vCPU. */
+/* Each vCPU lists its fibers, for debuggers, the fiber table, the shutdown of a whole vCPU, and to
+ * tell them from what a reset has left in RAM. Cortex-M can do without. */
 #ifndef WEFT_REGISTRY
-#define WEFT_REGISTRY (WEFT_CHECKS || WEFT_INSIGHT || WEFT_PORT_MANY_VCPUS)
+#define WEFT_REGISTRY 1
 #endif
 
 #define WEFT_CONTAINER(pointer, type, member)                                                      \
@@ -153,6 +154,9 @@ struct weft_vcpu {
     size_t live;   /* lock */
     uintptr_t id;  /* lock; 0 once it takes no more fibers */
     uint32_t dice; /* anyone, relaxed */
+#if WEFT_REGISTRY && !WEFT_PORT_MANY_VCPUS
+    size_t unreleased; /* lock; fibers that have ended and whose handles are valid */
+#endif
 #if WEFT_REGISTRY
     struct weft_block *blocks; /* lock; one with no waiter.fiber is the bookmark of a walk */
 #endif

@@ -263,7 +263,8 @@ WEFT_INLINE bool weft_cortex_m_predates_reset(const struct weft_fiber *fiber)
     while (block != NULL && &block->fiber != fiber) {
         block = block->next;
     }
-    return block == NULL && (fiber->status & WEFT_STATUS_DONE) == 0;
+    return block == NULL &&
+           ((fiber->status & WEFT_STATUS_DONE) == 0 || weft_the_vcpu.unreleased == 0);
 #else
     return false;
 #endif

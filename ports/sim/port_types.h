@@ -13,9 +13,6 @@
 #include "../host/host_types.h"
 #include "../x86_64/types.h"
 
-/* The report of a deadlock needs it in every build. */
-#define WEFT_REGISTRY 1
-
 typedef struct {
     /* deadlock.c's list of fibers that have ended and keep their stacks */
     struct weft_fiber *next_ended;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #define TOP_BYTES 256U
-#define LISTS_FIBERS (WEFT_CHECKS || WEFT_INSIGHT)
 
 extern uintptr_t weft_cortex_m_last_id;
 
@@ -22,7 +21,7 @@ static int spawn(weft_fiber_t *fiber)
 }
 
 /* Leaves the control block of a fiber that the kernel has forgotten. */
-static void leave_a_block_behind(bool ended)
+static weft_fiber_t leave_a_block_behind(bool ended)
 {
     static char image[TOP_BYTES];
     char *top = stack + sizeof stack - TOP_BYTES;
@@ -34,6 +33,7 @@ static void leave_a_block_behind(bool ended)
     memcpy(image, top, TOP_BYTES);
     CHECK_OK(weft_join(fiber, NULL));
     memcpy(top, image, TOP_BYTES);
+    return fiber;
 }
 
 static void check_free_and_then_busy(void)
@@ -50,19 +50,20 @@ TEST(reset_frees_the_stacks_of_a_start_up_that_repeats_itself)
 {
     for (int ended = 0; ended < 2; ended++) {
         uintptr_t last_id = weft_cortex_m_last_id;
-        leave_a_block_behind(ended);
+        weft_fiber_t old = leave_a_block_behind(ended);
         weft_cortex_m_last_id = last_id;
+        CHECK_EQ(weft_fiber_state(old), -ESRCH);
+        CHECK_EQ(weft_interrupt(old, EINTR), -ESRCH);
         check_free_and_then_busy();
     }
 }
 
-TEST(reset_frees_the_stack_of_a_live_fiber_however_late_it_is_wanted)
+TEST(reset_frees_a_stack_however_late_it_is_wanted)
 {
-    if (!LISTS_FIBERS) {
-        test_skip("no list of fibers");
+    for (int ended = 0; ended < 2; ended++) {
+        leave_a_block_behind(ended);
+        check_free_and_then_busy();
     }
-    leave_a_block_behind(false);
-    check_free_and_then_busy();
 }
 
 TEST(reset_is_not_confused_with_ids_that_wrap)

@@ -1,9 +1,8 @@
 /* The fiber table: which fibers exist, and what each is doing.
  *
  * Linking weft_fiber_info, weft_fibers_visit or weft_fibers_print makes every spawn prepare its
- * stack for the high-water mark; on a host, only once one has been called. On one vCPU, a build
- * with WEFT_CHECKS=0 and WEFT_INSIGHT=0 keeps no list of fibers, and every call here gives
- * -ENOTSUP. */
+ * stack for the high-water mark; on a host, only once one has been called. On Cortex-M, a build
+ * with WEFT_REGISTRY=0 keeps no list of fibers, and every call here gives -ENOTSUP. */
 #ifndef WEFT_INSPECT_H
 #define WEFT_INSPECT_H
 
