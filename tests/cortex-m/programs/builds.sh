@@ -46,6 +46,8 @@ expect 'a handler that the table does not name' 'PendSV vector' link_and_run $re
 expect 'a renamed handler' '' link_and_run $renamed -DPendSV_Handler=isr_pendsv \
     "$here/optimiser.c" $BOARD_SOURCES $LIBRARY
 expect 'the plain source list, optimised as a whole' '' link_and_run -flto -fno-inline $app $SOURCES
+expect 'an errno.h with other numbers' '' link_and_run -O0 -I"$here/foreign_errno" \
+    "$here/foreign_errno.c" $BOARD_OBJECTS $SOURCES
 
 echo "$passed passed, $failed failed"
 [ $failed = 0 ]
