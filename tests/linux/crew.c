@@ -66,6 +66,27 @@ void crew_stall_at_random(void)
     plan_stall();
 }
 
+#if defined(__SANITIZE_THREAD__) || CREW_HAS(thread_sanitizer)
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __interceptor_pthread_join(pthread_t thread, void **result);
+
+/* An older ThreadSanitizer runs a handler at once anywhere in this call, even while the call frees
+ * the thread's memory under the sanitizer's own locks. The handler then waits for those for ever.
+ */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int pthread_join(pthread_t thread, void **result)
+{
+    sigset_t stalls;
+    sigset_t before;
+    sigemptyset(&stalls);
+    sigaddset(&stalls, SIGUSR2);
+    pthread_sigmask(SIG_BLOCK, &stalls, &before);
+    int error = __interceptor_pthread_join(thread, result);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+#endif
+
 void crew_stall_rarely(bool on)
 {
     STORE(rarely, on);
