@@ -45,7 +45,7 @@ static void *work_in_turns(void *waits)
     return NULL;
 }
 
-TEST(hog_check_feeds_the_watchdog_while_fibers_yield)
+TEST(hog_check_finds_none_while_fibers_yield)
 {
     work_in_turns(NULL);
     work_in_turns(&seen);

@@ -20,7 +20,7 @@ typedef struct {
     bool is_new; /* no earlier check has reported this turn */
 } weft_hog_t;
 
-/* `hog` is NULL when there is none, which is the time to feed a watchdog. */
+/* `hog` is NULL when there is none, as it is when every fiber is deadlocked. */
 typedef void (*weft_hog_hook_t)(void *context, const weft_hog_t *hog);
 
 /* Anywhere; call it from a periodic interrupt or a thread. Calls `hook`, unless that is NULL, for
