@@ -41,6 +41,7 @@ code_in() {
 # The kind of target that a file is written for.
 port_of() {
     case $1 in
+    *cmsis* | kernel/sync/control.c) echo cmsis ;;
     kernel/* | */linux/* | ports/host/* | ports/x86_64/*) echo linux ;;
     */sim/*) echo sim ;;
     compat/cxx_exceptions.c | *cortex[-_]m* | boards/*/* | examples/vendor* | tests/sweep/*) echo cortex-m ;;
@@ -203,6 +204,9 @@ for board in boards/*/board.mk; do
 done
 lint_board "$FIRST_BOARD SWITCH=call CHECKS=0"
 lint_port cortex-m $FIRST_BOARD
+use_target "$FIRST_BOARD CMSIS=1"
+no_warnings $(among "$library_sources" $(untidied_of cmsis))
+tidy $(untidied_of cmsis)
 
 echo "$passed passed, $failed failed"
 ((failed == 0))

@@ -27,6 +27,8 @@ CORE_FLAGS := -mthumb $(CPU_FLAGS) -mfloat-abi=$(FLOAT) $(if $(filter-out soft,$
 LIBC_SPECS := $(if $(filter nano,$(LIBC)),--specs=nano.specs)
 
 PORT_FLAGS := $(CORE_FLAGS) -DWEFT_SWITCH_BY_CALL=$(if $(filter call,$(SWITCH)),1,0)
+# These boards bring their own clock.
+PORT_FLAGS += $(if $(filter 1,$(CMSIS)),-DWEFT_CMSIS_SYSTICK=0)
 SUPPORT := $(wildcard $(addsuffix /*.c,boards/common $(BOARD_DIRS)))
 ifeq ($(CLOCK),systick)
 SUPPORT := $(filter-out %/tickless.c,$(SUPPORT)) boards/systick/systick.c

@@ -104,6 +104,13 @@ WEFT_INLINE void weft_port_copy(void *to, const void *from, size_t size);
 /* Reports a panic and stops the program. `fiber` is a name, or NULL. */
 WEFT_NORETURN void weft_port_panic(const char *fiber, const char *cause);
 
+#if WEFT_CMSIS
+/* The context of a fiber that is not running will never be resumed. */
+WEFT_INLINE void weft_port_context_discard(struct weft_fiber *fiber);
+/* Moves weft_port_now on. The caller then sets the alarm again. */
+WEFT_INLINE void weft_port_skip_time(uint64_t us);
+#endif
+
 #if WEFT_PORT_MANY_VCPUS
 /* A lock that is taken inside at most one of each lower level. weft_port_lock is level 0. */
 enum weft_lock_level { WEFT_LOCK_OBJECT, WEFT_LOCK_VCPU, WEFT_LOCK_TRACE };

@@ -126,6 +126,11 @@ int weft_mutex_lock_until(weft_mutex_t *mutex, weft_deadline_t deadline)
         return acquire_outside(mutex, weft_port_lock(&mutex->queue_.lock), deadline.private_);
     }
     int result = acquire(mutex, weft_port_lock(&mutex->queue_.lock), &deadline);
+    /* After either, weft_mutex_destroy may have freed it, and the owner has been seen to. */
+    if (WEFT_CMSIS && (result == -WEFT_EPIPE ||
+                       (result == -WEFT_ETIMEDOUT && weft_is_banded(weft_port_vcpu())))) {
+        return result;
+    }
     if (result != 0 && deadline.private_ != 0) {
         weft_mutex_disinherit(&mutex->queue_);
     }

@@ -123,8 +123,19 @@ static int wait_on_each(weft_case_t *cases, size_t count, uint64_t deadline)
             break;
         }
     }
+    if (WEFT_CMSIS) { /* for weft_divert */
+        weft_current()->waiter.data = &selection;
+        weft_current()->traits |= WEFT_TRAIT_SELECTING;
+    }
     weft_wait_finish(deadline);
+    if (WEFT_CMSIS) {
+        weft_preempt_hold();
+        weft_current()->traits &= (uint8_t)~WEFT_TRAIT_SELECTING;
+    }
     int winner = weft_select_withdraw(&selection);
+    if (WEFT_CMSIS) {
+        weft_preempt_release();
+    }
     result = weft_current()->result;
     if (WEFT_PORT_MANY_VCPUS && result == WEFT_LOOK_AGAIN && winner >= 0) {
         /* It has the turn at a descriptor, and those behind it wait until it has tried. */

@@ -31,7 +31,7 @@ bool weft_cortex_m_idle_with_hook(uint64_t deadline)
     if (hook == NULL) {
         return false;
     }
-    uint64_t now = weft_clock_now();
+    uint64_t now = weft_port_now();
     uint64_t us = deadline == UINT64_MAX ? UINT64_MAX : deadline > now ? deadline - now : 1;
     if (!unmasked) {
         weft_cortex_m_sleep(hook, us);

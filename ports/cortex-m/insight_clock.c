@@ -2,5 +2,5 @@
 
 uint64_t weft_port_now_ns(void)
 {
-    return weft_clock_now() * 1000U;
+    return weft_port_now() * 1000U;
 }

@@ -6,6 +6,9 @@
 struct weft_vcpu weft_the_vcpu;
 weft_stack_pool_t *weft_cortex_m_default_pool;
 uintptr_t weft_cortex_m_last_id;
+#if WEFT_CMSIS
+uint64_t weft_cortex_m_skipped_us;
+#endif
 struct weft_main_stack weft_cortex_m_main_stack;
 
 _Static_assert(offsetof(struct weft_block, fiber) == sizeof(weft_port_fiber_t), "switch.S");

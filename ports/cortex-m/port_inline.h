@@ -293,13 +293,44 @@ WEFT_INLINE void weft_port_stack_unguard(struct weft_fiber *fiber)
     (void)fiber;
 }
 
+#if WEFT_CMSIS
+
+/* How far the kernel's time is ahead of the firmware's clock. */
+extern uint64_t weft_cortex_m_skipped_us;
+
+WEFT_INLINE void weft_port_skip_time(uint64_t us)
+{
+    weft_key_t key = weft_port_lock(NULL);
+    weft_cortex_m_skipped_us += us;
+    weft_port_unlock(key);
+}
+
+WEFT_INLINE void weft_port_context_discard(struct weft_fiber *fiber)
+{
+    (void)fiber;
+}
+
+#endif
+
 WEFT_INLINE uint64_t weft_port_now(void)
 {
+#if WEFT_CMSIS
+    weft_key_t key = weft_port_lock(NULL);
+    uint64_t skipped = weft_cortex_m_skipped_us;
+    weft_port_unlock(key);
+    return weft_clock_now() + skipped;
+#else
     return weft_clock_now();
+#endif
 }
 
 WEFT_INLINE void weft_port_alarm(uint64_t deadline)
 {
+#if WEFT_CMSIS
+    if (deadline != UINT64_MAX) {
+        deadline = deadline > weft_cortex_m_skipped_us ? deadline - weft_cortex_m_skipped_us : 1;
+    }
+#endif
     weft_clock_alarm(deadline);
 }
 

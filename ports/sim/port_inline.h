@@ -74,6 +74,22 @@ WEFT_INLINE void weft_port_alarm(uint64_t deadline)
     weft_sim_set_alarm(deadline);
 }
 
+#if WEFT_CMSIS
+
+WEFT_INLINE void weft_port_skip_time(uint64_t us)
+{
+    weft_sim_busy(us);
+}
+
+WEFT_INLINE void weft_port_context_discard(struct weft_fiber *fiber)
+{
+    if (WEFT_SANITIZED) {
+        weft_sanitized_destroy(fiber);
+    }
+}
+
+#endif
+
 /* Orders are compared by their difference, so they stay close together. */
 WEFT_INLINE uint32_t weft_port_timeout_order(uint32_t arrival)
 {

@@ -1,0 +1,139 @@
+/* Control blocks and the heap. */
+#include <weft/private/base.h>
+
+#if WEFT_CMSIS
+
+#include "layer.h"
+
+#include <stdlib.h>
+
+static struct weft_cmsis_object *spares[WEFT_CMSIS_TYPES_END - WEFT_CMSIS_THREAD];
+static void *discarded;
+
+/* Without libc's state the heap has no lock. */
+static void *replace(void *memory, size_t size)
+{
+    if (!WEFT_LIBC_STATE) {
+        weft_preempt_disable();
+    }
+    if (memory != NULL) {
+        free(memory);
+    }
+    memory = size != 0 ? malloc(size) : NULL;
+    if (!WEFT_LIBC_STATE) {
+        weft_preempt_enable();
+    }
+    return memory;
+}
+
+void weft_cmsis_discard(void *memory)
+{
+    if (memory != NULL) {
+        weft_key_t key = weft_port_lock(NULL);
+        *(void **)memory = discarded;
+        discarded = memory;
+        weft_port_unlock(key);
+    }
+}
+
+void weft_cmsis_collect(void)
+{
+    for (;;) {
+        weft_key_t key = weft_port_lock(NULL);
+        void **memory = discarded;
+        discarded = memory != NULL ? *memory : NULL;
+        weft_port_unlock(key);
+        if (memory == NULL) {
+            return;
+        }
+        replace(memory, 0);
+    }
+}
+
+void *weft_cmsis_malloc(size_t size)
+{
+    weft_cmsis_collect();
+    return replace(NULL, size > sizeof(void *) ? size : sizeof(void *));
+}
+
+static struct weft_cmsis_object *take_spare(enum weft_cmsis_type type)
+{
+    weft_key_t key = weft_port_lock(NULL);
+    struct weft_cmsis_object *spare = spares[type - WEFT_CMSIS_THREAD];
+    if (spare != NULL) {
+        spares[type - WEFT_CMSIS_THREAD] = spare->next_spare;
+    }
+    weft_port_unlock(key);
+    return spare;
+}
+
+void *weft_cmsis_create(enum weft_cmsis_type type, size_t size, const weft_cmsis_attributes_t *attr)
+{
+    static const weft_cmsis_attributes_t defaults;
+    attr = attr != NULL ? attr : &defaults;
+    struct weft_cmsis_object *object = attr->cb_mem;
+    if (weft_cmsis_in_isr() || (object == NULL && attr->cb_size != 0)) {
+        return NULL;
+    }
+    bool is_ours = attr->cb_size < size || (uintptr_t)object % sizeof(void *) != 0;
+    if (is_ours) {
+        object = take_spare(type);
+        object = object != NULL ? object : weft_cmsis_malloc(size);
+    }
+    if (object != NULL) {
+        /* newlib-nano's memset goes byte by byte. */
+        typedef uintptr_t __attribute__((may_alias)) word_t;
+        for (size_t i = size / sizeof(word_t); i-- != 0;) {
+            WEFT_BRANCH();
+            ((word_t *)object)[i] = 0;
+        }
+        object->type = (uint16_t)type;
+        object->is_ours = is_ours;
+        object->name = attr->name;
+    }
+    return object;
+}
+
+void weft_cmsis_release(struct weft_cmsis_object *object, enum weft_cmsis_type type)
+{
+    weft_key_t key = weft_port_lock(NULL);
+    object->type = 0;
+    if (object->is_ours) {
+        object->next_spare = spares[type - WEFT_CMSIS_THREAD];
+        spares[type - WEFT_CMSIS_THREAD] = object;
+    }
+    weft_port_unlock(key);
+}
+
+osStatus_t weft_cmsis_check(const void *id, enum weft_cmsis_type type)
+{
+    if (weft_cmsis_in_isr()) {
+        return osErrorISR;
+    }
+    return weft_cmsis_is(id, type) ? osOK : osErrorParameter;
+}
+
+const char *weft_cmsis_name(const void *id, enum weft_cmsis_type type)
+{
+    return weft_cmsis_is(id, type) ? ((const struct weft_cmsis_object *)id)->name : NULL;
+}
+
+osStatus_t weft_cmsis_delete(void *id, enum weft_cmsis_type type, bool has_buffer)
+{
+    weft_preempt_disable();
+    osStatus_t status = weft_cmsis_check(id, type);
+    if (status == osOK) {
+        struct weft_cmsis_object *object = id;
+        struct weft_waitq *queue = (struct weft_waitq *)(void *)(object + 1);
+        weft_cmsis_release(object, type);
+        weft_waitq_wake_all(queue, weft_port_lock(NULL), -WEFT_EPIPE);
+        weft_cmsis_discard(has_buffer ? ((struct weft_cmsis_buffered *)id)->buffer : NULL);
+    }
+    weft_preempt_enable();
+    if (status == osOK) {
+        weft_cmsis_collect();
+    }
+    return status;
+}
+
+#endif

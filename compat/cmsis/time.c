@@ -1,0 +1,117 @@
+/* Ticks, delays and timeouts. A tick is only a unit: the count comes from weft_now. */
+#include <weft/private/base.h>
+
+#if WEFT_CMSIS
+
+#include "layer.h"
+
+#define TICK WEFT_CMSIS_TICK_US
+#define TICKS_IN_A_WORD ((uint32_t)((UINT64_C(1) << 32U) / TICK))
+#define REST_OF_A_WORD ((uint32_t)((UINT64_C(1) << 32U) % TICK))
+
+/* Less than `us` by whole ticks. A 64-bit division is larger and slower than all this file, and 32
+ * bits hold this for 58 years. */
+WEFT_INLINE uint32_t fold(uint64_t us)
+{
+    return (uint32_t)(us >> 32U) * REST_OF_A_WORD + (uint32_t)us % TICK;
+}
+
+static uint32_t ticks_in(uint64_t us)
+{
+    return (uint32_t)(us >> 32U) * TICKS_IN_A_WORD + (uint32_t)us / TICK + fold(us) / TICK;
+}
+
+WEFT_INLINE uint64_t tick_after(uint64_t now, uint32_t ticks)
+{
+    return now - fold(now) % TICK + (uint64_t)ticks * TICK;
+}
+
+uint64_t weft_cmsis_deadline(uint32_t ticks)
+{
+    return tick_after(weft_port_now(), ticks);
+}
+
+uint32_t osKernelGetTickCount(void)
+{
+    return ticks_in(weft_now());
+}
+
+uint32_t osKernelGetTickFreq(void)
+{
+    return WEFT_CMSIS_TICK_HZ;
+}
+
+uint32_t osKernelGetSysTimerCount(void)
+{
+    return (uint32_t)weft_now();
+}
+
+uint32_t osKernelGetSysTimerFreq(void)
+{
+    return 1000000U;
+}
+
+uint32_t weft_cmsis_ticks_until(uint64_t deadline)
+{
+    uint64_t tick_began = weft_cmsis_deadline(0);
+    if (deadline <= tick_began) {
+        return 0;
+    }
+    uint64_t us = deadline - tick_began;
+    return us < (uint64_t)osWaitForever * TICK ? ticks_in(us) : osWaitForever;
+}
+
+osStatus_t weft_cmsis_status_of(int error)
+{
+    if (error == -WEFT_ETIMEDOUT) {
+        return osErrorTimeout;
+    }
+    /* Masked, it counts as an ISR. Otherwise the object is gone, or weft_interrupt was called. */
+    return error == -WEFT_EPERM ? osErrorParameter : osErrorResource;
+}
+
+osStatus_t weft_cmsis_wait(struct weft_waitq *queue, weft_key_t key, uint32_t timeout, void *data)
+{
+    if (WEFT_UNLIKELY(timeout == 0 || !weft_cmsis_may_block())) {
+        weft_port_unlock(key);
+        return timeout == 0 ? osErrorResource : osError;
+    }
+    weft_current()->waiter.data = data;
+    int error = timeout == osWaitForever
+                    ? weft_wait(queue, key)
+                    : weft_wait_timed(queue, key, weft_cmsis_deadline(timeout));
+    return WEFT_LIKELY(error == 0) ? osOK : weft_cmsis_status_of(error);
+}
+
+/* A deadline of 0 stands for a bad parameter. */
+static osStatus_t delay_until(uint64_t deadline)
+{
+    if (weft_cmsis_in_isr()) {
+        return osErrorISR;
+    }
+    if (deadline == 0) {
+        return osErrorParameter;
+    }
+    if (!weft_cmsis_may_block()) {
+        return osError;
+    }
+    int error = weft_sleep_until(weft_at(deadline));
+    return error == 0 || error == -WEFT_ETIMEDOUT ? osOK : osError; /* osThreadResume ends it */
+}
+
+osStatus_t osDelay(uint32_t ticks)
+{
+    if (ticks == 0) {
+        return delay_until(0);
+    }
+    return delay_until(ticks != osWaitForever ? weft_cmsis_deadline(ticks) : UINT64_MAX);
+}
+
+osStatus_t osDelayUntil(uint32_t ticks)
+{
+    uint64_t now = weft_now();
+    uint32_t delay = ticks - ticks_in(now);
+    return delay_until(delay != 0 && delay <= INT32_MAX ? tick_after(now, delay) : 0);
+}
+
+#endif

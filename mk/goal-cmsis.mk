@@ -1,0 +1,20 @@
+# The tests of the CMSIS-RTOS2 layer, and those of the kernel that its wider run queue bears on.
+
+ifeq ($(PORT) $(origin CMSIS) $(CMSIS),linux command line 1)
+$(error CMSIS=1 needs preemption: give PORT=sim or a BOARD)
+endif
+
+CMSIS_TEST_SOURCES := tests/harness/harness.c tests/harness/$(if $(BOARD),bare_metal,host).c \
+    $(wildcard tests/cmsis/*.c) $(addprefix tests/portable/,support.c bands.c inherit.c)
+
+$(OUT)/weft-cmsis-tests$(EXE): $(call objects,$(CMSIS_TEST_SOURCES)) $(RUNTIME)
+	$(link)
+
+.PHONY: test-cmsis
+ifeq ($(CMSIS),1)
+test-cmsis: $(OUT)/weft-cmsis-tests$(EXE) ## with CMSIS=1, the tests of that layer
+	$(Q)set -f; $(call launch,$<,$(TEST))
+else
+test-cmsis:
+	@echo 'test-cmsis needs CMSIS=1, and PORT=sim or a BOARD' >&2; exit 1
+endif
