@@ -82,6 +82,9 @@ TEST(threads_outside_run_do_not_lose_fibers_silently)
 
 TEST_PLAIN(threads_outside_run_keep_their_fibers_and_mutexes_in_a_child)
 {
+    if (CREW_SHADOW_MEMORY) {
+        test_skip("a sanitizer may count a fiber as a thread, and refuse more after a fork");
+    }
     CHECK_OK(weft_spawn(NULL, count_under_locks, NULL, NULL));
     weft_mutex_lock(&mutex);
     pid_t child = fork();
