@@ -83,10 +83,11 @@ void *weft_cmsis_create(enum weft_cmsis_type type, size_t size, const weft_cmsis
     if (object != NULL) {
         /* newlib-nano's memset goes byte by byte. */
         typedef uintptr_t __attribute__((may_alias)) word_t;
-        for (size_t i = size / sizeof(word_t); i-- != 0;) {
+        word_t *word = (word_t *)object + size / sizeof(word_t);
+        do {
             WEFT_BRANCH();
-            ((word_t *)object)[i] = 0;
-        }
+            *--word = 0;
+        } while (word != (word_t *)object);
         object->type = (uint16_t)type;
         object->is_ours = is_ours;
         object->name = attr->name;

@@ -148,7 +148,7 @@ osThreadId_t osThreadNew(osThreadFunc_t func, void *argument, const osThreadAttr
     thread->priority = to_native(priority);
     bool has_stack = find_stack(thread, attr);
 
-    weft_preempt_disable();
+    weft_preempt_hold();
     if (has_stack && (!weft_cmsis_has_started() || start(thread) == 0)) {
         thread->next = threads;
         threads = thread;
@@ -157,7 +157,7 @@ osThreadId_t osThreadNew(osThreadFunc_t func, void *argument, const osThreadAttr
         weft_cmsis_release(&thread->object, WEFT_CMSIS_THREAD);
         thread = NULL;
     }
-    weft_preempt_enable();
+    weft_preempt_release();
     return thread;
 }
 
@@ -262,10 +262,13 @@ osStatus_t osThreadTerminate(osThreadId_t thread_id)
         on_exit_thread(&thread->owner);
     } else if (fiber.private_ == weft_current()) {
         osThreadExit();
-    } else if (divert(thread, fiber) != 0) {
-        status = osErrorResource;
-    } else if (is_alive(thread, fiber)) {
-        see_out(thread, fiber);
+    } else {
+        int error = weft_terminate(fiber);
+        error = error == -WEFT_EAGAIN ? divert(thread, fiber) : error;
+        if (error == 0 && is_alive(thread, fiber)) {
+            see_out(thread, fiber);
+        }
+        status = error == 0 ? osOK : osErrorResource;
     }
     end(status);
     weft_cmsis_collect();

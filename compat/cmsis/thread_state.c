@@ -83,8 +83,12 @@ osStatus_t osThreadSuspend(osThreadId_t thread_id)
 {
     thread_t *thread = thread_id;
     if (weft_cmsis_is(thread, WEFT_CMSIS_THREAD) && thread->fiber.private_ == weft_current() &&
-        weft_cmsis_may_block() && !thread->is_ending && !weft_port_is_masked()) {
-        return weft_suspend(thread->fiber) == 0 ? osOK : osErrorResource;
+        weft_cmsis_may_block() && (WEFT_CHECKS || !weft_port_is_masked())) {
+        int error = weft_suspend_self();
+        if (WEFT_LIKELY(error == 0)) {
+            return osOK;
+        }
+        return error == -WEFT_EPERM ? osErrorISR : osErrorResource;
     }
     osStatus_t status = begin(thread);
     if (status != osOK) {
@@ -104,7 +108,7 @@ osStatus_t osThreadResume(osThreadId_t thread_id)
 {
     thread_t *thread = thread_id;
     weft_key_t key;
-    if (weft_cmsis_in_isr()) {
+    if (WEFT_UNLIKELY(weft_port_in_isr())) {
         return osErrorISR;
     }
     if (!weft_cmsis_lock(thread, WEFT_CMSIS_THREAD, 0, &key)) {

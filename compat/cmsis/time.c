@@ -28,7 +28,13 @@ WEFT_INLINE uint64_t tick_after(uint64_t now, uint32_t ticks)
 
 uint64_t weft_cmsis_deadline(uint32_t ticks)
 {
-    return tick_after(weft_port_now(), ticks);
+    weft_key_t key = weft_port_lock(NULL);
+    uint64_t last_tick = weft_port_last_tick(TICK);
+    weft_port_unlock(key);
+    if (WEFT_LIKELY(last_tick != 0)) {
+        return last_tick + (uint64_t)ticks * TICK;
+    }
+    return tick_after(weft_now(), ticks);
 }
 
 uint32_t osKernelGetTickCount(void)
@@ -53,7 +59,7 @@ uint32_t osKernelGetSysTimerFreq(void)
 
 uint32_t weft_cmsis_ticks_until(uint64_t deadline)
 {
-    uint64_t tick_began = weft_cmsis_deadline(0);
+    uint64_t tick_began = tick_after(weft_now(), 0);
     if (deadline <= tick_began) {
         return 0;
     }

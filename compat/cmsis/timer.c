@@ -122,11 +122,20 @@ const char *osTimerGetName(osTimerId_t timer_id)
     return weft_cmsis_name(timer_id, WEFT_CMSIS_TIMER);
 }
 
+/* These two are often called, and work with interrupts masked, so they do not look at the masks. */
+WEFT_INLINE osStatus_t check(const struct timer *timer)
+{
+    if (WEFT_UNLIKELY(weft_port_in_isr())) {
+        return osErrorISR;
+    }
+    return weft_cmsis_is(timer, WEFT_CMSIS_TIMER) ? osOK : osErrorParameter;
+}
+
 osStatus_t osTimerStart(osTimerId_t timer_id, uint32_t ticks)
 {
     struct timer *timer = timer_id;
     weft_preempt_hold();
-    osStatus_t status = weft_cmsis_check(ticks != 0 ? timer : NULL, WEFT_CMSIS_TIMER);
+    osStatus_t status = check(ticks != 0 ? timer : NULL);
     if (status == osOK) {
         stop(timer);
         timer->ticks = ticks;
@@ -142,7 +151,7 @@ osStatus_t osTimerStart(osTimerId_t timer_id, uint32_t ticks)
 osStatus_t osTimerStop(osTimerId_t timer_id)
 {
     weft_preempt_hold();
-    osStatus_t status = weft_cmsis_check(timer_id, WEFT_CMSIS_TIMER);
+    osStatus_t status = check(timer_id);
     if (status == osOK && !stop(timer_id)) {
         status = osErrorResource;
     }

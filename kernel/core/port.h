@@ -105,8 +105,11 @@ WEFT_INLINE void weft_port_copy(void *to, const void *from, size_t size);
 WEFT_NORETURN void weft_port_panic(const char *fiber, const char *cause);
 
 #if WEFT_CMSIS
-/* The context of a fiber that is not running will never be resumed. */
-WEFT_INLINE void weft_port_context_discard(struct weft_fiber *fiber);
+/* The context of a fiber that is not running will never be resumed. Unless the fiber `ends`, it
+ * gets a new one. */
+WEFT_INLINE void weft_port_context_discard(struct weft_fiber *fiber, bool ends);
+/* Under the lock. The time of the last tick, if the clock has ticks of this period; or else 0. */
+WEFT_INLINE uint64_t weft_port_last_tick(uint32_t period_us);
 /* Moves weft_port_now on. The caller then sets the alarm again. */
 WEFT_INLINE void weft_port_skip_time(uint64_t us);
 #endif

@@ -48,10 +48,10 @@
 #define WEFT_SLOT_WANTED 4
 #define WEFT_SLOT(priority) (WEFT_SLOT_WANTED + 1 + WEFT_PRIORITY_HIGHEST - (priority))
 #if WEFT_CMSIS
-/* The slots go on through further words. A priority's "bit" is then only a key that sorts as one
+/* The slots go on through lower words. A priority's "bit" is then only a key that sorts as one
  * would, so outside run_queue.h it is compared, or passed to weft_priority_higher. */
 #define WEFT_READY_WORDS 3
-#define WEFT_PRIORITY_BIT(priority) ((uint32_t)(32 * WEFT_READY_WORDS - WEFT_SLOT(priority)))
+#define WEFT_PRIORITY_BIT(priority) ((uint32_t)(32 * WEFT_READY_WORDS - 1 - WEFT_SLOT(priority)))
 #else
 #define WEFT_PRIORITY_BIT(priority) (0x80000000U >> WEFT_SLOT(priority))
 #endif
@@ -119,7 +119,10 @@ struct weft_vcpu {
     };
 #if WEFT_CMSIS
     union {
-        uint32_t ready;
+        struct {
+            uint32_t ready_below[WEFT_READY_WORDS - 1];
+            uint32_t ready;
+        };
         uint32_t ready_words[WEFT_READY_WORDS];
     };
 #else

@@ -36,11 +36,11 @@ WEFT_INLINE void weft_runq_set_priority(struct weft_vcpu *vcpu, struct weft_fibe
 
 #if WEFT_CMSIS
 
-#define WEFT_SLOT_OF_BIT(bit) (32U * WEFT_READY_WORDS - (bit))
-#define WEFT_READY_WORD(vcpu, bit) ((vcpu)->ready_words[WEFT_SLOT_OF_BIT(bit) / 32U])
-#define WEFT_READY_MASK(bit) (0x80000000U >> WEFT_SLOT_OF_BIT(bit) % 32U)
+#define WEFT_SLOT_OF_BIT(bit) (32U * WEFT_READY_WORDS - 1U - (bit))
+#define WEFT_READY_WORD(vcpu, bit) ((vcpu)->ready_words[(bit) / 32U])
+#define WEFT_READY_MASK(bit) (1U << (bit) % 32U)
 
-/* The first slot that is ready, if the words before `word` are 0 and that one is `bits`. */
+/* The first slot that is ready, if the `word` highest words are 0 and the next is `bits`. */
 WEFT_INLINE unsigned weft_runq_first_slot(const struct weft_vcpu *vcpu, unsigned word,
                                           uint32_t bits)
 {
@@ -51,7 +51,7 @@ WEFT_INLINE unsigned weft_runq_first_slot(const struct weft_vcpu *vcpu, unsigned
     if (word <= 1 && WEFT_LIKELY(bits != 0)) {
         return 32U + (unsigned)__builtin_clz(bits);
     }
-    return 64U + (unsigned)__builtin_clz(word <= 1 ? vcpu->ready_words[2] : bits);
+    return 64U + (unsigned)__builtin_clz(word <= 1 ? vcpu->ready_words[0] : bits);
 }
 
 #else

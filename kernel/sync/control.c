@@ -80,7 +80,7 @@ weft_owner_t *weft_fiber_owner(weft_fiber_t fiber)
      1U << WEFT_WAIT_SELECT | 1U << WEFT_WAIT_POOL)
 
 /* Under a hold. */
-static int drop_wait(weft_fiber_t handle)
+static int drop_wait(weft_fiber_t handle, bool ends)
 {
     struct weft_fiber *fiber = handle.private_;
     weft_key_t key;
@@ -94,6 +94,9 @@ static int drop_wait(weft_fiber_t handle)
     } else if (weft_is_cooperative_(fiber->base_priority) ||
                (fiber->wait != NULL && (DROPPABLE_WAITS >> fiber->wait->kind & 1U) == 0)) {
         error = -WEFT_EBUSY;
+    } else if (ends && (WEFT_INSIGHT || fiber->held != NULL ||
+                        (fiber->traits & (WEFT_TRAIT_LOCALS | WEFT_TRAIT_LIBC)) != 0)) {
+        error = -WEFT_EAGAIN;
     } else if (fiber->wait != NULL) {
         weft_wait_cancel_locked(fiber, -WEFT_ECANCELED, WEFT_WOKEN_BY_INTERRUPT);
     }
@@ -105,14 +108,18 @@ static int drop_wait(weft_fiber_t handle)
 /* NOLINTNEXTLINE(readability-redundant-declaration) */
 int weft_select_withdraw(const struct weft_selection *selection) __attribute__((weak));
 
-int weft_divert(weft_fiber_t fiber, weft_entry_t entry)
+/* With no `entry`, the fiber ends. */
+static int drop_frames(weft_fiber_t fiber, weft_entry_t entry)
 {
     if (!weft_in_fiber()) {
         return -WEFT_EPERM;
     }
+    struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *target = fiber.private_;
+    uint32_t *depth = &weft_block_of(vcpu->head.current)->preempt_depth;
     weft_preempt_hold();
-    int error = drop_wait(fiber);
+    ++*depth; /* so that the target is not chosen to run next as it becomes ready */
+    int error = drop_wait(fiber, entry == NULL);
     if (error == 0) {
         if ((target->traits & WEFT_TRAIT_SELECTING) != 0) {
             target->traits &= (uint8_t)~WEFT_TRAIT_SELECTING;
@@ -121,14 +128,37 @@ int weft_divert(weft_fiber_t fiber, weft_entry_t entry)
         if (target->timeout.link != NULL) {
             weft_sleepq_remove(&target->timeout);
         }
+        weft_port_context_discard(target, entry == NULL);
+    }
+    if (error == 0 && entry != NULL) {
         target->result = 0;
         weft_block_of(target)->preempt_depth = 0;
-        weft_port_context_discard(target);
         weft_port_context_init(target, weft_fiber_extension(target, EXTENSION_SIZE), entry,
                                extension_of(target)->owner);
+    } else if (error == 0) {
+        if ((target->status & WEFT_STATUS_SUSPENDED) != 0) {
+            weft_resume(fiber);
+        }
+        weft_key_t key = weft_port_lock(NULL);
+        if (*target->ring != &target->waiter) {
+            weft_fiber_move_to_front(vcpu, target);
+        }
+        weft_port_unlock(key);
+        on_exit_owned(target);
     }
+    --*depth;
     weft_preempt_release();
     return error;
+}
+
+int weft_divert(weft_fiber_t fiber, weft_entry_t entry)
+{
+    return entry != NULL ? drop_frames(fiber, entry) : -WEFT_EINVAL;
+}
+
+int weft_terminate(weft_fiber_t fiber)
+{
+    return drop_frames(fiber, NULL);
 }
 
 int weft_abort_wait(weft_fiber_t fiber)

@@ -34,6 +34,14 @@ static WEFT_NOINLINE struct weft_fiber *requeue(struct weft_fiber *fiber, weft_k
     return owner;
 }
 
+/* Whether a ready fiber that has just been moved leaves the choice of who runs as it was. */
+WEFT_INLINE bool stays_behind(const struct weft_vcpu *vcpu, const struct weft_fiber *fiber)
+{
+    const struct weft_fiber *current = vcpu->head.current;
+    return fiber != current && vcpu->head.next == current &&
+           fiber->priority_bit <= current->priority_bit;
+}
+
 /* Gives the fiber the highest of `bits` and of its base priority. Returns what requeue does. */
 static struct weft_fiber *apply(struct weft_fiber *fiber, uint32_t bits)
 {
@@ -53,7 +61,9 @@ static struct weft_fiber *apply(struct weft_fiber *fiber, uint32_t bits)
             if (fiber == vcpu->head.current) {
                 weft_runq_promote(fiber);
             }
-            weft_bands_call(vcpu, reconsider());
+            if (!WEFT_CMSIS || !stays_behind(vcpu, fiber)) { /* other builds save the bytes */
+                weft_bands_call(vcpu, reconsider());
+            }
             weft_port_unlock(key);
             return NULL;
         }

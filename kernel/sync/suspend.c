@@ -2,6 +2,8 @@
  * ends its wait puts it there, with no test. */
 #include "../core/fiber.h"
 
+#include <weft/control.h>
+
 WEFT_INLINE bool is_ready(const struct weft_fiber *fiber)
 {
     return WEFT_LIKELY(fiber->wait == NULL && !weft_fiber_in_transit(fiber));
@@ -115,3 +117,17 @@ int weft_suspend_(void *fiber, uintptr_t id)
     weft_port_unlock(key);
     return error;
 }
+
+#if WEFT_CMSIS
+int weft_suspend_self(void)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    struct weft_fiber *self = vcpu->head.current;
+    weft_key_t key = weft_vcpu_lock(vcpu);
+    if (WEFT_UNLIKELY((self->pending & WEFT_PENDING_SHUTDOWN) != 0)) {
+        weft_port_unlock(key);
+        return -WEFT_ECANCELED;
+    }
+    return suspend_caller(vcpu, self, key);
+}
+#endif

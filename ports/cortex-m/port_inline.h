@@ -305,9 +305,19 @@ WEFT_INLINE void weft_port_skip_time(uint64_t us)
     weft_port_unlock(key);
 }
 
-WEFT_INLINE void weft_port_context_discard(struct weft_fiber *fiber)
+/* Weak: only a program with the SysTick clock links it. */
+uint64_t weft_cortex_m_last_tick(uint32_t period_us) __attribute__((weak));
+
+WEFT_INLINE uint64_t weft_port_last_tick(uint32_t period_us)
+{
+    uint64_t tick = weft_cortex_m_last_tick != NULL ? weft_cortex_m_last_tick(period_us) : 0;
+    return tick != 0 ? tick + weft_cortex_m_skipped_us : 0;
+}
+
+WEFT_INLINE void weft_port_context_discard(struct weft_fiber *fiber, bool ends)
 {
     (void)fiber;
+    (void)ends;
 }
 
 #endif

@@ -156,6 +156,14 @@ void weft_clock_tick(uint32_t period_us)
     }
 }
 
+#if WEFT_CMSIS
+uint64_t weft_cortex_m_last_tick(uint32_t period_us)
+{
+    /* No alarm has been set here if the firmware has a clock of its own. */
+    return tick.alarm != 0 && tick.period == period_us ? tick.last_wrap : 0;
+}
+#endif
+
 void weft_clock_skip(uint64_t us)
 {
     weft_key_t key = weft_port_lock(NULL);

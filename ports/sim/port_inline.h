@@ -81,8 +81,17 @@ WEFT_INLINE void weft_port_skip_time(uint64_t us)
     weft_sim_busy(us);
 }
 
-WEFT_INLINE void weft_port_context_discard(struct weft_fiber *fiber)
+WEFT_INLINE uint64_t weft_port_last_tick(uint32_t period_us)
 {
+    (void)period_us;
+    return 0;
+}
+
+WEFT_INLINE void weft_port_context_discard(struct weft_fiber *fiber, bool ends)
+{
+    if (ends) {
+        WEFT_HOST_TAP(exit, fiber);
+    }
     if (WEFT_SANITIZED) {
         weft_sanitized_destroy(fiber);
     }

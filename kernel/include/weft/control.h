@@ -29,6 +29,13 @@ weft_owner_t *weft_fiber_owner(weft_fiber_t fiber);
  * it is cooperative, or waits for a fiber, a group, a timer or a read-write lock. */
 int weft_divert(weft_fiber_t fiber, weft_entry_t entry);
 
+/* Fiber. The same, but ends the fiber at once. -EAGAIN, with nothing done, if it must run to end:
+ * it has a mutex, local storage or libc state, or the build keeps statistics. */
+int weft_terminate(weft_fiber_t fiber);
+
+/* Fiber, which is not checked. weft_suspend for the caller, who needs no handle. */
+int weft_suspend_self(void);
+
 /* Anywhere. Ends the interruptible wait of `fiber` with -ETIMEDOUT. -EAGAIN if it is in none;
  * unlike weft_interrupt, it then leaves nothing pending. */
 int weft_abort_wait(weft_fiber_t fiber);
