@@ -16,10 +16,10 @@ from pathlib import Path
 
 from thumb_frames import Program, Unbounded, output_of
 
-# A reserve may be this far above the deepest call of the builds that share it.
-SLACK = 32
-# Whether a reserve that is too small or too large is a failure, or only reported.
-RESERVE_IS_ENFORCED = False
+# A reserve may be this far above the deepest call of the builds that share it, unless they are
+# builds for debugging.
+SLACK = 48
+FOR_DEBUGGING = r"-O0|-insight"
 
 # Each call through a pointer: the text before its bracket in the source, and the names of the
 # library's functions that the pointer may hold. What a user's function needs is the user's to count.
@@ -51,7 +51,7 @@ NEVER_ON_A_FIBER = r"serve_and_(rotate|resume)|make_way"
 START = r"weft_cortex_m_start"
 ENTRIES = START + r"|run_fiber|make_calls"
 # Only the core calls these.
-HANDLERS = r"weft_pendsv_handler|decide"
+HANDLERS = r"weft_pendsv_handler|decide(_and_watch)?"
 
 PANICS = r"weft_panic|weft_panic_in|weft_cortex_m_overflow"
 NEVER_RETURN = PANICS + r"|weft_exit|weft_port_panic|weft_panic_halt"
@@ -176,8 +176,8 @@ def print_chains(heading, chains):
 
 def judge(faults):
     for fault in faults:
-        print("FAIL" if RESERVE_IS_ENFORCED else "note:", fault, file=sys.stderr)
-    if faults and RESERVE_IS_ENFORCED:
+        print("FAIL", fault, file=sys.stderr)
+    if faults:
         sys.exit(1)
 
 
@@ -221,7 +221,8 @@ def compare(*reports):
     for report in reports:
         verdict = re.search(r"^reserve (\d+), deepest (\d+): (.*)", Path(report).read_text(), re.M)
         reserve, deepest, call = verdict.groups()
-        needs[int(reserve)].append(int(deepest))
+        if not re.search(FOR_DEBUGGING, Path(report).stem):
+            needs[int(reserve)].append(int(deepest))
         print(f"{deepest:>5} of {reserve:>4}  {Path(report).stem:44} {call}")
     judge([f"no build with a reserve of {reserve} needs over {max(depths)}"
            for reserve, depths in needs.items() if reserve > max(depths) + SLACK])

@@ -26,7 +26,7 @@ void weft_preempt_disable(void)
     weft_block_of(vcpu->head.current)->preempt_depth++;
     if (WEFT_UNLIKELY(vcpu->head.next != vcpu->head.current)) {
         vcpu->head.next = vcpu->head.current; /* only the caller's mask has held that one off */
-        vcpu->bands->reconsider();
+        weft_bands_call(vcpu, reconsider());
     }
     weft_port_unlock(key);
 }
@@ -40,7 +40,7 @@ void weft_preempt_enable(void)
     weft_key_t key = weft_port_lock(NULL);
     uint32_t depth = weft_block_of(vcpu->head.current)->preempt_depth--;
     if (depth == 1 && vcpu->postponed) {
-        vcpu->bands->reconsider();
+        weft_bands_call(vcpu, reconsider());
     }
     weft_port_unlock(key);
     weft_port_take_request();

@@ -22,7 +22,11 @@ struct weft_turn_probe {
 };
 
 /* Under a hold. The turn that has held others up since the last check, or NULL. */
+#if WEFT_PORT_PREEMPTS
 struct weft_turn_probe *weft_hog_sample_bands(struct weft_vcpu *vcpu);
+#else
+#define weft_hog_sample_bands(vcpu) NULL
+#endif
 
 struct weft_probe *weft_port_probe(const struct weft_vcpu *vcpu);
 

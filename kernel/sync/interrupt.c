@@ -170,8 +170,8 @@ static struct weft_fiber *make_way(struct weft_fiber *fiber, struct weft_vcpu *v
         weft_sleepq_remove(&fiber->timeout);
     }
     weft_sleepq_add(vcpu, &fiber->timeout, weft_after(NAP_US).private_);
-    struct weft_waitq *nobody = fiber->waiter.data;
-    weft_waitq_init_own(nobody, WEFT_WAIT_SLEEP);
+    struct weft_waitq *nobody = &vcpu->nappers; /* only this vCPU ever links or unlinks there */
+    nobody->kind = WEFT_WAIT_SLEEP;
     weft_key_t key = weft_vcpu_lock(vcpu);
     fiber->result = WEFT_UNINTERRUPTIBLE;
     fiber->wait = nobody;
@@ -198,8 +198,6 @@ int weft_interrupt_deliver(void)
         return self->result = -(int)pending;
     }
     if (++self->refusals % REFUSALS_PER_TURN == 0) {
-        struct weft_waitq nobody;
-        self->waiter.data = &nobody;
         weft_vcpu_defer(make_way);
     }
     return self->result = -WEFT_ECANCELED;

@@ -26,8 +26,9 @@
     save %r15
     .endm
 
-    /* Both stacks hold the same frame, so the unwind rules stay true across the change. A ret would
-     * be predicted to go back to the fiber that is leaving. */
+    /* Both stacks hold the same frame, so the unwind rules stay true across the change. A ret is
+     * predicted to go where the leaving fiber called from, which is in r10. So it serves only if the
+     * arriving one called from there too, and then keeps the returns after it predicted as well. */
     .macro resume
     restore %r15
     restore %r14
@@ -35,6 +36,10 @@
     restore %r12
     restore %rbx
     restore %rbp
+    cmpq (%rsp), %r10
+    jne .Lelsewhere
+    ret
+.Lelsewhere:
     popq %rcx
     .cfi_adjust_cfa_offset -8
     .cfi_register %rip, %rcx
@@ -62,6 +67,7 @@ weft_x86_64_switch:
     orq WEFT_EXCEPTIONS_CAUGHT(%r8), %rax
     jnz weft_x86_64_switch_with_rare_state
 #endif
+    movq (%rsp), %r10
     save_all
 #if WEFT_X86_64_KEEPS_STATE
     subq $WEFT_STATE_SIZE, %rsp

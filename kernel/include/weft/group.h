@@ -30,9 +30,7 @@ WEFT_INLINE int weft_group_spawn(weft_group_t *group, weft_fiber_t *out, weft_en
                                  void *arg, const weft_options_t *options)
 {
     int error = weft_use_priority_of_(options);
-    weft_options_t copy;
-    return error != 0 ? error
-                      : weft_group_spawn_(group, out, entry, arg, weft_shield_(options, &copy));
+    return error != 0 ? error : weft_group_spawn_(group, out, entry, arg, options);
 }
 
 /* Waits until there is no member. The stacks of the detached ones are then free, and so is the

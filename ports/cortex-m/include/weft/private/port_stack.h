@@ -64,16 +64,28 @@
 #define WEFT_PORT_SAVED_BYTES 36U
 #endif
 
-/* The frames of the deepest call into the kernel: a wait during which a timeout expires. */
-#ifdef __OPTIMIZE__
-#define WEFT_PORT_CALL_BYTES 216U
+/* The call switch keeps on the stack what PendSV keeps in the control block. */
+#if defined(WEFT_SWITCH_BY_CALL) && WEFT_SWITCH_BY_CALL
+#define WEFT_PORT_SWITCH_FRAME 40U
 #else
-#define WEFT_PORT_CALL_BYTES 400U
+#define WEFT_PORT_SWITCH_FRAME 0U
 #endif
+#define WEFT_PORT_BLOCK_BYTES (160U + WEFT_INSIGHT * 32U - WEFT_PORT_SWITCH_FRAME)
 
-/* With the control block, the local slots, and what statistics add to the block and the frames. */
+/* The frames of the deepest call into the kernel, as `make check-stack-depth` finds them. */
+#if defined(__OPTIMIZE__) && defined(__clang__)
+#define WEFT_PORT_FRAMES ((WEFT_MAINLINE ? 204U : 228U) + WEFT_INSIGHT * 160U)
+#elif defined(__OPTIMIZE__)
+#define WEFT_PORT_FRAMES ((WEFT_MAINLINE ? 164U : 196U) + WEFT_INSIGHT * 128U)
+#elif defined(__clang__)
+#define WEFT_PORT_FRAMES (720U + WEFT_INSIGHT * 280U)
+#else
+#define WEFT_PORT_FRAMES (496U + WEFT_INSIGHT * 256U)
+#endif
+#define WEFT_PORT_CALL_BYTES (WEFT_PORT_FRAMES + WEFT_PORT_SWITCH_FRAME)
+
 #define WEFT_PORT_STACK_OVERHEAD                                                                   \
-    (WEFT_PORT_GUARD_BYTES + 152U + 4U * WEFT_PORT_LOCAL_KEYS + WEFT_PORT_SAVED_BYTES +            \
-     WEFT_PORT_CALL_BYTES + WEFT_INSIGHT * 128U)
+    (WEFT_PORT_GUARD_BYTES + WEFT_PORT_BLOCK_BYTES + 4U * WEFT_PORT_LOCAL_KEYS +                   \
+     WEFT_PORT_SAVED_BYTES + WEFT_PORT_CALL_BYTES)
 
 #endif
