@@ -156,9 +156,9 @@ struct weft_vcpu {
     struct weft_waiter *suspended; /* a ring like the others, which this keeps from being empty: */
     struct weft_waiter never_resumed;
     struct weft_waitq nappers; /* fibers that are shut down, and making way */
-    size_t live;   /* lock */
-    uintptr_t id;  /* lock; 0 once it takes no more fibers */
-    uint32_t dice; /* anyone, relaxed */
+    size_t live;               /* lock */
+    uintptr_t id;              /* lock; 0 once it takes no more fibers */
+    uint32_t dice;             /* anyone, relaxed */
 #if WEFT_REGISTRY && !WEFT_PORT_MANY_VCPUS
     size_t unreleased; /* lock; fibers that have ended and whose handles are valid */
 #endif
