@@ -69,7 +69,8 @@ int weft_chan_recv__{size}(weft_chan_t *c, weft_deadline_t d) {{ return weft_cha
 """ for size in (1, 4, 8, 16))
 
 HEADERS = "".join(f"#include <weft/{header.name}>\n" for top in ("kernel", "ports/cortex-m")
-                  for header in sorted(Path(top, "include/weft").glob("*.h")))
+                  for header in sorted(Path(top, "include/weft").glob("*.h"))
+                  if header.name != "control.h")  # only a CMSIS build has those calls
 DECLARATION = re.compile(r"^(?!typedef)\w[^{};=#]*?\b(weft_\w*[a-z0-9])\((?!\*)", re.M)
 
 Chain = namedtuple("Chain", "bytes links")

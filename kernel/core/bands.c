@@ -12,8 +12,9 @@
 /* It goes by a fiber's own priority: inheritance changes no fiber's kind. */
 WEFT_INLINE bool is_cooperative(const struct weft_fiber *fiber)
 {
-    return fiber->base_priority >= WEFT_PRIORITY_MIN &&
-           fiber->base_priority <= WEFT_PRIORITY_CALLBACKS;
+    int priority = fiber->base_priority;
+    __asm__("" : "+r"(priority)); /* or GCC compares bytes, which takes a step more */
+    return priority >= WEFT_PRIORITY_MIN && priority <= WEFT_PRIORITY_CALLBACKS;
 }
 
 WEFT_INLINE bool allows_preemption(const struct weft_fiber *fiber)

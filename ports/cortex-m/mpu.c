@@ -4,9 +4,10 @@
 
 #if WEFT_GUARD == WEFT_GUARD_MPU
 
-/* No access, and shared device memory. The type has no effect: it tells a guard from the firmware's
- * own regions. */
-#define GUARD (1U << 28U | 1U << 18U | 1U << 16U | WEFT_MPU_RASR_ENABLE)
+/* Write-back memory that may only be read, as the control block of a stale handle may lie in it. Of
+ * the two codes for that access, this has the one that vendors' headers do not offer: it tells a
+ * guard from the firmware's own regions. */
+#define GUARD (1U << 28U | 7U << 24U | 1U << 17U | 1U << 16U | WEFT_MPU_RASR_ENABLE)
 #define GUARD_SIZE ((uint32_t)(__builtin_ctz(WEFT_GUARD_SIZE) - 1) << 1U)
 
 struct mpu {
@@ -53,18 +54,6 @@ bool weft_cortex_m_has_guard_besides(uint32_t base)
         }
     }
     return false;
-}
-
-bool weft_cortex_m_is_guarded(const struct weft_fiber *fiber)
-{
-    volatile struct mpu *mpu = registers();
-    weft_key_t key = weft_port_lock(NULL);
-    uint32_t selected = mpu->rnr; /* an ISR may have cut into code that programs the MPU */
-    bool is_guard = select_region(mpu, WEFT_MPU_REGION) == (GUARD | GUARD_SIZE);
-    uint32_t base = mpu->rbar - WEFT_MPU_REGION;
-    mpu->rnr = selected;
-    weft_port_unlock(key);
-    return is_guard && (uintptr_t)(fiber + 1) - 1U - base < WEFT_GUARD_SIZE + sizeof *fiber - 1U;
 }
 
 void weft_cortex_m_open_mpu(uint32_t base)

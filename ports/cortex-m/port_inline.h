@@ -229,33 +229,17 @@ WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory)
     return 0;
 }
 
-/* Whether the control block lies under the guard that is in force. */
-bool weft_cortex_m_is_guarded(const struct weft_fiber *fiber);
-
-WEFT_INLINE bool weft_cortex_m_id_predates_reset(uintptr_t id)
-{
-    return WEFT_UNLIKELY(id > weft_cortex_m_last_id) && weft_cortex_m_last_id % 2U == 0;
-}
-
-/* The MPU is asked, since during a switch an ISR cannot tell whose guard it holds. RBAR ends in the
- * number of the selected region, which is the guard's unless the firmware has selected another. */
+/* A guard stops only writes. */
 WEFT_INLINE bool weft_port_handle_is_readable(weft_fiber_t handle)
 {
-#if WEFT_GUARD == WEFT_GUARD_MPU
-    const struct weft_fiber *fiber = handle.private_;
-    uint32_t base = WEFT_MPU_RBAR - WEFT_MPU_REGION;
-    bool is_near = (uintptr_t)(fiber + 1) - base < WEFT_GUARD_SIZE + sizeof *fiber;
-    if (WEFT_UNLIKELY(is_near || base % 16U != 0) && weft_cortex_m_is_guarded(fiber)) {
-        return false;
-    }
-#endif
-    return !weft_cortex_m_id_predates_reset(-handle.id_);
+    (void)handle;
+    return true;
 }
 
 /* True only if no spawn since the last reset can have made this control block. */
 WEFT_INLINE bool weft_cortex_m_predates_reset(const struct weft_fiber *fiber)
 {
-    if (weft_cortex_m_id_predates_reset(fiber->id)) {
+    if (weft_cortex_m_last_id % 2U == 0 && fiber->id > weft_cortex_m_last_id) {
         return true;
     }
 #if WEFT_REGISTRY

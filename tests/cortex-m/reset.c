@@ -21,7 +21,7 @@ static int spawn(weft_fiber_t *fiber)
 }
 
 /* Leaves the control block of a fiber that the kernel has forgotten. */
-static weft_fiber_t leave_a_block_behind(bool ended)
+static void leave_a_block_behind(bool ended)
 {
     static char image[TOP_BYTES];
     char *top = stack + sizeof stack - TOP_BYTES;
@@ -33,7 +33,6 @@ static weft_fiber_t leave_a_block_behind(bool ended)
     memcpy(image, top, TOP_BYTES);
     CHECK_OK(weft_join(fiber, NULL));
     memcpy(top, image, TOP_BYTES);
-    return fiber;
 }
 
 static void check_free_and_then_busy(void)
@@ -50,10 +49,8 @@ TEST(reset_frees_the_stacks_of_a_start_up_that_repeats_itself)
 {
     for (int ended = 0; ended < 2; ended++) {
         uintptr_t last_id = weft_cortex_m_last_id;
-        weft_fiber_t old = leave_a_block_behind(ended);
+        leave_a_block_behind(ended);
         weft_cortex_m_last_id = last_id;
-        CHECK_EQ(weft_fiber_state(old), -ESRCH);
-        CHECK_EQ(weft_interrupt(old, EINTR), -ESRCH);
         check_free_and_then_busy();
     }
 }

@@ -534,6 +534,11 @@ static void check_for_hogs(void)
 
 static void *run_all(void *unused)
 {
+#ifdef WITH_BANDS
+    /* From here the vCPU preempts, and each wake asks whether it should. */
+    EXPECT(weft_set_priority(weft_self(), WEFT_PRIORITY_URGENT(0)) == 0);
+    EXPECT(weft_set_priority(weft_self(), WEFT_PRIORITY_MIN) == 0);
+#endif
     for (workload = workloads; workload < workloads + sizeof workloads / sizeof *workloads;
          workload++) {
         for (int upset = NOTHING; upset < UPSETS; upset++) {
