@@ -8,6 +8,7 @@
 
 #define STEPS 300
 #define BANDED_STEPS 1500
+#define CLOSE_US 5U
 
 /* A fiber that shutdown refuses more often may be made to give way, which is not modelled. */
 #define MAX_REFUSALS 8
@@ -355,8 +356,19 @@ static int call_at_random(void *self)
     return 0;
 }
 
+/* A fiber whose alarm comes in the middle of a yield may go ahead of the yielder or behind it. */
+static void let_a_close_deadline_pass(void)
+{
+    const struct actor *due = model_first_to_expire(model);
+    if (due != NULL && due->deadline < weft_now() + CLOSE_US) {
+        while (weft_now() < due->deadline + CLOSE_US) {
+        }
+    }
+}
+
 static void yield_at_random(struct actor *self)
 {
+    let_a_close_deadline_pass();
     struct actor *target = &model->actors[random_below(ACTORS)];
     world->yielder = self;
     model_give_up_cpu(model);

@@ -123,9 +123,9 @@ static void hold_rwlock(struct actor *self, weft_deadline_t deadline)
     stress_begin_wait(self, deadline);
     if (stress_end_wait(self, (writes ? weft_rwlock_write : weft_rwlock_read)(&rwlock, deadline))) {
         MUST(writers == 0 && (!writes || readers == 0));
-        ++*(writes ? &writers : &readers);
+        __atomic_fetch_add(writes ? &writers : &readers, 1, __ATOMIC_RELAXED);
         dally(self);
-        --*(writes ? &writers : &readers);
+        __atomic_fetch_sub(writes ? &writers : &readers, 1, __ATOMIC_RELAXED);
         weft_rwlock_unlock(&rwlock);
     }
 }
