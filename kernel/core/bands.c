@@ -225,7 +225,8 @@ static bool decide(void)
         if (successor != NULL && vcpu->turn_holder == NULL && is_cooperative(successor)) {
             vcpu->turn_holder = successor;
         }
-        vcpu->postponed = is_preempted && !allows_preemption(current);
+        vcpu->postponed = is_preempted && !allows_preemption(current) &&
+                          (current == head->idle || !weft_fiber_is_parked(vcpu, current));
         chosen = vcpu->postponed ? current : choose(vcpu, key);
     } while (chosen == NULL);
 

@@ -166,6 +166,9 @@ void weft_interrupt_keep(int error)
  * The idle context does this, because the fiber may be at the deepest point of its stack. */
 static struct weft_fiber *make_way(struct weft_fiber *fiber, struct weft_vcpu *vcpu)
 {
+    if (weft_fiber_is_parked(vcpu, fiber)) {
+        return NULL; /* a suspension has waited for the end of this turn */
+    }
     if (fiber->timeout.link != NULL) {
         weft_sleepq_remove(&fiber->timeout);
     }

@@ -279,6 +279,31 @@ TEST(owner_that_an_urgent_fiber_wakes_waits_for_the_preempted_turn)
     CHECK_ORDER("gmow");
 }
 
+static int suspend_fiber(void *fiber)
+{
+    return weft_suspend(*(weft_fiber_t *)fiber);
+}
+
+static int leave_the_band_while_suspended(void *unused)
+{
+    (void)unused;
+    weft_fiber_t self = weft_self();
+    CHECK_OK(test_join(start_call(suspend_fiber, &self, 0, URGENT(0))));
+    weft_preempt_disable();
+    return set_own_priority(URGENT(0));
+}
+
+TEST(suspension_that_waits_for_a_turn_begins_with_a_change_of_band)
+{
+    require_preemption();
+    weft_fiber_t fiber = start_call(leave_the_band_while_suspended, NULL, 'f', 0);
+    test_settle();
+    CHECK_STATE(fiber, WEFT_SUSPENDED);
+    CHECK_OK(weft_resume(fiber));
+    CHECK_ORDER("f");
+    CHECK_OK(test_join(fiber));
+}
+
 static int own_and_spin(void *arg)
 {
     struct owner *owner = arg;

@@ -366,7 +366,7 @@ struct actor *model_next_to_run(struct model *model)
     if (next != NULL) {
         model_offer_turn(model, next);
     }
-    if (next == NULL || !next->keeps_cpu) {
+    if (next == NULL || !next->keeps_cpu || model_is_stopped(model, next)) {
         next = NULL;
         for (struct actor *actor = model->actors; actor != model->actors + ACTORS; actor++) {
             bool may_run = !is_cooperative(actor) || model->turn == NULL || model->turn == actor;
