@@ -18,3 +18,16 @@ else
 test-cmsis:
 	@echo 'test-cmsis needs CMSIS=1, and PORT=sim or a BOARD' >&2; exit 1
 endif
+
+# The same with the layer's own SysTick handler, which firmware gets by default.
+$(OBJ)/cmsis-systick.o: compat/cmsis/kernel.c $(LIB)
+	$(Q)$(CC) $(LIB_FLAGS) -UWEFT_CMSIS_SYSTICK -c $< -o $@
+
+$(OUT)/weft-cmsis-systick$(EXE): $(OBJ)/cmsis-systick.o \
+    $(call objects,$(CMSIS_TEST_SOURCES) tests/cmsis/programs/no_clock.c) \
+    $(filter-out %/tickless.c.o %/systick.c.o,$(RUNTIME))
+	$(link)
+
+.PHONY: test-cmsis-systick
+test-cmsis-systick: $(OUT)/weft-cmsis-systick$(EXE)
+	$(Q)set -f; $(call launch,$<,cmsis_started*)

@@ -215,11 +215,39 @@ TEST(cmsis_threads_and_native_fibers_work_together)
     CHECK_EQ(osThreadFlagsWait(1, osFlagsWaitAny, 0), osFlagsErrorUnknown);
     osMessageQueueId_t queue = osMessageQueueNew(1, sizeof(int), NULL);
     new_thread(answer, queue, osPriorityLow);
-    CHECK_EQ(weft_fibers_visit(find_helper, NULL), WEFT_CHECKS || WEFT_INSIGHT ? 1 : -WEFT_ENOTSUP);
+    CHECK_EQ(weft_fibers_visit(find_helper, NULL), 1);
     new_thread(mark, AS_POINTER('i'), osPriorityIdle);
     CHECK_OK(osMessageQueuePut(queue, &(int){7}, 0, osWaitForever));
     CHECK_OK(weft_sem_try_take(&native_sem));
     CHECK_ORDER("");
     CHECK_OK(osDelay(2));
     CHECK_ORDER("i");
+}
+
+TEST_THREAD(cmsis_started_clock_times_delays_and_timeouts)
+{
+    osSemaphoreId_t semaphore = osSemaphoreNew(1, 0, NULL);
+    CHECK_OK(osDelay(1));
+    uint32_t began = osKernelGetTickCount();
+    CHECK_EQ(osSemaphoreAcquire(semaphore, 2), osErrorTimeout);
+    CHECK_EQ(osKernelSuspend(), osWaitForever);
+    osKernelResume(1000);
+    CHECK_OK(osDelay(3));
+    CHECK_EQ(osKernelGetTickCount() - began, 1005);
+}
+
+TEST_THREAD(cmsis_terminate_keeps_the_order_of_equals)
+{
+    osThreadId_t victims[2];
+    new_thread(mark, AS_POINTER('a'), osPriorityNormal);
+    victims[0] = new_thread(mark, AS_POINTER('x'), osPriorityNormal);
+    new_thread(mark, AS_POINTER('b'), osPriorityNormal);
+    victims[1] = new_thread(mark_after_100, AS_POINTER('y'), osPriorityHigh);
+    CHECK_OK(osThreadSuspend(victims[1]));
+    CHECK_OK(osThreadTerminate(victims[0]));
+    CHECK_OK(osThreadTerminate(victims[1]));
+    CHECK_ORDER("");
+    CHECK_OK(osThreadYield());
+    CHECK_ORDER("ab");
+    CHECK_EQ(osThreadGetCount(), 1);
 }
