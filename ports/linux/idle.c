@@ -58,7 +58,7 @@ void weft_idle_close(struct weft_linux_vcpu *vcpu)
     for (unsigned attempt = 0; WEFT_PEEK(vcpu->wakers) != 0; attempt++) {
         weft_lock_back_off(attempt);
     }
-    int *fds[] = {&vcpu->epoll_fd, &vcpu->kick_fd, &vcpu->timer_fd};
+    int *fds[] = {&vcpu->epoll_fd, &vcpu->kick_fd, &vcpu->timer_fd, &vcpu->poll_fd};
     for (size_t i = 0; i < sizeof fds / sizeof *fds; i++) {
         if (*fds[i] >= 0) {
             WEFT_SYS(close(*fds[i]));
@@ -228,7 +228,10 @@ static void sleep_in_epoll(struct weft_linux_vcpu *self, uint64_t start)
     const struct weft_event_sink no_descriptors = {.events = own_events, .capacity = OWN_EVENTS};
     const struct weft_event_sink *sink = self->sink != NULL ? self->sink : &no_descriptors;
     weft_watcher_set_busy(self, false);
-    int count = read_events(self, sink, -1);
+    if (self->idle_hook != NULL) {
+        weft_linux_call_idle_hook(self);
+    }
+    int count = read_events(self, sink, self->idle_hook != NULL ? 0 : -1);
     __atomic_store_n(&self->asleep, 0, __ATOMIC_RELAXED);
     weft_watcher_set_busy(self, true);
     bool kicked = false;
@@ -242,7 +245,7 @@ static void sleep_in_epoll(struct weft_linux_vcpu *self, uint64_t start)
 static void sleep_until(struct weft_linux_vcpu *self, uint64_t deadline)
 {
     struct weft_vcpu *vcpu = &self->core;
-    if (self->expects_posts && poll_for_posts(vcpu, deadline)) {
+    if (self->expects_posts && self->idle_hook == NULL && poll_for_posts(vcpu, deadline)) {
         return;
     }
     uint64_t start = weft_now();

@@ -24,9 +24,22 @@ static unsigned open_count;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
+static _Thread_local bool in_idle_hook;
+
 void weft_stack_pool_set_default(weft_stack_pool_t *pool)
 {
     (void)pool;
+}
+
+/* As a plain thread, so that whatever the hook wakes comes as a post, with a kick. */
+void weft_linux_call_idle_hook(struct weft_linux_vcpu *self)
+{
+    in_idle_hook = true;
+    weft_thread_tls = &weft_linux_no_vcpu.thread;
+    self->idle_hook(self->epoll_fd, self->idle_hook_arg);
+    weft_thread_tls = &self->thread;
+    in_idle_hook = false;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the compiler cannot see who reads it */
 }
 
 void weft_linux_reserve_ids(struct weft_linux_vcpu *vcpu)
@@ -48,7 +61,7 @@ static int stock_record(void)
     if (record == NULL) {
         return -ENOMEM;
     }
-    record->epoll_fd = record->kick_fd = record->timer_fd = -1;
+    record->epoll_fd = record->kick_fd = record->timer_fd = record->poll_fd = -1;
     record->next = weft_linux_vcpus;
     record->tag = record->next != NULL ? (uint16_t)(record->next->tag % UINT16_MAX + 1) : 1;
     WEFT_PUBLISH(weft_linux_vcpus, record);
@@ -104,10 +117,11 @@ static void end_reservation(void *unused)
     pthread_mutex_unlock(&records_lock);
 }
 
-/* Weft's own threads, such as those of weft_offload, would never run the fibers. */
+/* Weft's own threads, such as those of weft_offload, would never run the fibers, nor would
+ * an idle hook. */
 int weft_linux_reserve_vcpu(void)
 {
-    if (weft_system_is_own_thread()) {
+    if (weft_system_is_own_thread() || in_idle_hook) {
         return -EPERM;
     }
     struct weft_sys call = weft_sys_begin();
@@ -167,6 +181,7 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
     struct weft_sys call = weft_sys_begin();
     call.cancel_state = record->cancel_state;
     record->going_idle = false;
+    record->idle_hook = NULL;
     weft_stacks_flush(record->stacks);
     weft_watcher_set_busy(record, false);
     weft_idle_close(record);

@@ -63,6 +63,9 @@ struct weft_linux_vcpu {
     int epoll_fd;
     int kick_fd;
     int timer_fd;
+    int poll_fd; /* an epoll for weft_poll, inside the first; -1 until that needs it */
+    void (*idle_hook)(int fd, void *arg);
+    void *idle_hook_arg;
     char *signal_stack;
     struct weft_linux_vcpu *next; /* every record; fixed once published */
     struct weft_linux_vcpu *next_free;
@@ -93,6 +96,8 @@ extern struct weft_linux_vcpu weft_linux_no_vcpu;
 
 /* The newest record. Read it with WEFT_PEEK. */
 extern struct weft_linux_vcpu *weft_linux_vcpus;
+
+void weft_linux_call_idle_hook(struct weft_linux_vcpu *self);
 
 /* Whether locks may be biased. */
 extern bool weft_lock_can_bias;

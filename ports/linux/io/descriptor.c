@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
+#include <weft/posix.h>
 
 #define PER_PAGE 4096U
 #define PAGES 4096U
@@ -18,6 +19,8 @@
 #define PSEUDOTERMINAL_MASTER makedev(5, 2) /* /dev/ptmx */
 
 static struct weft_descriptor *pages[PAGES];
+static pid_t owner; /* relaxed; the process that the table belongs to */
+_Static_assert(sizeof(struct weft_descriptor) == 4 * WEFT_CACHE_LINE, "the manual gives its size");
 
 struct weft_descriptor *weft_descriptor_find(int number)
 {
@@ -33,6 +36,7 @@ static int add_page(unsigned index)
         return -EMFILE;
     }
     weft_unload_prepare();
+    WEFT_STORE_RELAXED(owner, getpid());
     int saved = *weft_errno();
     void *page = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     *weft_errno() = saved;
@@ -134,23 +138,59 @@ static uint32_t new_generation(void)
     return generation;
 }
 
-int weft_descriptor_open(weft_fd_t *out, int number, enum weft_descriptor_kind kind)
+/* Gives the record of a number, made if need be, with its lock held. */
+static int lock_record(struct weft_descriptor **out, int number, weft_key_t *key)
 {
     int error = weft_descriptor_find(number) != NULL ? 0 : add_page((unsigned)number / PER_PAGE);
     if (error != 0) {
         return error;
     }
     struct weft_descriptor *descriptor = weft_descriptor_find(number);
-    *out = (weft_fd_t){number, new_generation()};
-    weft_key_t key = weft_port_lock(weft_descriptor_lock_of(descriptor));
-    if (WEFT_UNLIKELY(descriptor->generation != 0)) {
-        retire(descriptor, key); /* it was closed behind Weft's back, or is opened twice */
-        key = weft_port_lock(weft_descriptor_lock_of(descriptor));
-    }
+    *key = weft_port_lock(weft_descriptor_lock_of(descriptor));
     if (descriptor->queues[WEFT_FD_OTHERS].role == 0) { /* only once: users read these unlocked */
         descriptor->number = number;
         descriptor->queues[WEFT_FD_WRITERS].role = WEFT_FD_WRITERS;
         descriptor->queues[WEFT_FD_OTHERS].role = WEFT_FD_OTHERS;
+    }
+    *out = descriptor;
+    return 0;
+}
+
+int weft_descriptor_add_poller(struct weft_descriptor **out, int number)
+{
+    weft_key_t key;
+    int error = lock_record(out, number, &key);
+    if (error == 0) {
+        __atomic_add_fetch(&(*out)->pollers, 1, __ATOMIC_RELAXED);
+        weft_port_unlock(key);
+    }
+    return error;
+}
+
+/* A poller reads `closings` under its queue's lock, so it sees the change or is woken. The child of
+ * a vfork shares the table, but closes descriptors of its own. */
+void weft_poll_cancel(int fd)
+{
+    struct weft_descriptor *descriptor = weft_descriptor_find(fd);
+    if (descriptor != NULL && WEFT_LOAD_RELAXED(descriptor->pollers) != 0 &&
+        getpid() == WEFT_LOAD_RELAXED(owner)) {
+        __atomic_add_fetch(&descriptor->closings, 1, __ATOMIC_RELAXED);
+        weft_turn_wake_all(&descriptor->queues[WEFT_FD_OTHERS]);
+    }
+}
+
+int weft_descriptor_open(weft_fd_t *out, int number, enum weft_descriptor_kind kind)
+{
+    struct weft_descriptor *descriptor;
+    weft_key_t key;
+    int error = lock_record(&descriptor, number, &key);
+    if (error != 0) {
+        return error;
+    }
+    *out = (weft_fd_t){number, new_generation()};
+    if (WEFT_UNLIKELY(descriptor->generation != 0)) {
+        retire(descriptor, key); /* it was closed behind Weft's back, or is opened twice */
+        key = weft_port_lock(weft_descriptor_lock_of(descriptor));
     }
     WEFT_STORE_RELAXED(descriptor->generation, out->generation_);
     WEFT_STORE_RELAXED(descriptor->channel, number);
@@ -277,6 +317,7 @@ int weft_fd_release(weft_fd_t fd)
 int weft_close(weft_fd_t fd)
 {
     int number = weft_fd_release(fd);
+    weft_poll_cancel(number);
     int error = number < 0 ? number : WEFT_SYS(close(number));
     return error == -EINTR ? 0 : error; /* Linux has closed it all the same */
 }

@@ -36,6 +36,9 @@ enum weft_turn_state {
 /* Beside the events that a waiter wants: it moves data, and does not just watch. */
 #define WEFT_FD_TRANSFERS 0x80U
 
+/* The event that weft_poll waits for: anything that it has armed. */
+#define WEFT_FD_POLLED 0x40U
+
 /* A waiter's data is a struct weft_events_request, with the events that it wants as its mask. */
 struct weft_fd_queue {
     struct weft_waitq waiters; /* its lock guards the rest */
@@ -53,6 +56,8 @@ struct weft_descriptor {
     _Alignas(WEFT_CACHE_LINE) struct weft_fd_queue queues[WEFT_FD_ROLES];
     uint32_t generation; /* lock, and also read relaxed; 0 while no handle is valid */
     unsigned users;      /* lock; system calls under way, which a close waits for */
+    unsigned pollers;    /* atomic; calls of weft_poll that wait for it */
+    uint32_t closings;   /* atomic; how often such calls have been cancelled */
     int number;
     int channel; /* relaxed; what reads and writes use: `number`, a private copy, or WEFT_FD_BLOCKS
                   */
@@ -80,6 +85,9 @@ int weft_descriptor_open(weft_fd_t *out, int number, enum weft_descriptor_kind k
 
 /* The record of a number, or NULL if it has never been opened. */
 struct weft_descriptor *weft_descriptor_find(int number);
+
+/* Gives the record of a number, made if need be, with one added to its `pollers`. */
+int weft_descriptor_add_poller(struct weft_descriptor **out, int number);
 
 /* On a vCPU whose epoll has reported `events`. */
 void weft_descriptor_wake(struct weft_descriptor *descriptor, unsigned events);
@@ -170,6 +178,7 @@ struct weft_lent_turns {
 struct weft_poller {
     struct weft_event_sink sink;
     struct weft_watch *watches; /* by number */
+    uint16_t *armed; /* by number: the events that weft_poll has asked for since the last came */
     size_t count;
     uint64_t last_guess;    /* when a read last came after a short one */
     unsigned close_guesses; /* how many of those have come in quick succession */
@@ -194,5 +203,9 @@ WEFT_INLINE struct weft_watch *weft_poller_find(weft_fd_t fd)
 
 /* On a vCPU, with the descriptor entered. Makes sure that the vCPU hears of `events`. */
 int weft_poller_watch(weft_fd_t fd, unsigned events);
+
+/* On a vCPU. Has the next of poll(2)'s `events`, or one that holds now, wake the descriptor's
+ * waiters with WEFT_FD_POLLED. Returns false for want of resources. */
+bool weft_poller_arm(int number, uint16_t events);
 
 #endif

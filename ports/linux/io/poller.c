@@ -1,5 +1,9 @@
 /* The descriptors in a vCPU's epoll. Each is added, edge-triggered, when a fiber first has to wait
- * for it there, and stays until it is closed or its users have moved away. */
+ * for it there, and stays until it is closed or its users have moved away.
+ *
+ * Those of weft_poll are in a second epoll inside that one, for one event at a time. So a
+ * descriptor can be in both, and an entry that has outlived its number costs one needless wake at
+ * most. */
 #include "../system.h"
 #include "descriptor.h"
 
@@ -11,10 +15,15 @@
 #define EVENTS_AT_A_TIME 512
 #define FIRST_WATCHES 256U
 #define MOST_UNHEEDED 16U
+#define POLLED_AT_A_TIME 32
+
+/* The data of the second epoll's event. That of a handle has a generation, so it is larger. */
+#define SECOND_EPOLL UINT32_MAX
 
 struct poller_with_events {
     struct weft_poller poller;
     struct epoll_event events[EVENTS_AT_A_TIME];
+    struct epoll_event polled[POLLED_AT_A_TIME];
 };
 
 /* The number may be closed, or somebody else's, by now. That is harmless, since this vCPU does not
@@ -25,8 +34,27 @@ static void unwatch(int number, struct weft_watch *watch)
     *watch = (struct weft_watch){0};
 }
 
+/* It ends, since nothing is armed again meanwhile. */
+static void deliver_polled(void)
+{
+    struct poller_with_events *whole =
+        WEFT_CONTAINER(weft_linux_self()->sink, struct poller_with_events, poller.sink);
+    for (int count = POLLED_AT_A_TIME; count == POLLED_AT_A_TIME;) {
+        count = WEFT_SYS(epoll_wait(weft_linux_self()->poll_fd, whole->polled, count, 0));
+        for (int i = 0; i < count; i++) {
+            int number = whole->polled[i].data.fd;
+            whole->poller.armed[number] = 0;
+            weft_descriptor_wake(weft_descriptor_find(number), WEFT_FD_POLLED);
+        }
+    }
+}
+
 static void deliver(const struct epoll_event *event)
 {
+    if (event->data.u64 == SECOND_EPOLL) {
+        deliver_polled();
+        return;
+    }
     weft_fd_t fd = {(int)(uint32_t)event->data.u64, (uint32_t)(event->data.u64 >> 32U)};
     struct weft_watch *watch = weft_poller_find(fd);
     if (watch == NULL) {
@@ -51,6 +79,7 @@ static void release(struct weft_event_sink *sink)
 {
     struct poller_with_events *whole = WEFT_CONTAINER(sink, struct poller_with_events, poller.sink);
     free(whole->poller.watches);
+    free(whole->poller.armed);
     free(whole);
 }
 
@@ -79,8 +108,14 @@ static struct weft_watch *place_for(int number)
         if (watches == NULL) {
             return NULL;
         }
-        memset(watches + poller->count, 0, (count - poller->count) * sizeof *watches);
         poller->watches = watches;
+        uint16_t *armed = weft_system_resize(poller->armed, count * sizeof *armed);
+        if (armed == NULL) {
+            return NULL;
+        }
+        poller->armed = armed;
+        memset(watches + poller->count, 0, (count - poller->count) * sizeof *watches);
+        memset(armed + poller->count, 0, (count - poller->count) * sizeof *armed);
         poller->count = count;
     }
     return poller != NULL ? &poller->watches[number] : NULL;
@@ -115,4 +150,33 @@ int weft_poller_watch(weft_fd_t fd, unsigned events)
         watch->events = (uint8_t)events;
     }
     return error;
+}
+
+static bool open_second_epoll(struct weft_linux_vcpu *self)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.u64 = SECOND_EPOLL};
+    int fd = WEFT_SYS(epoll_create1(EPOLL_CLOEXEC));
+    if (fd >= 0 && WEFT_SYS(epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &event)) == 0) {
+        self->poll_fd = fd;
+    } else if (fd >= 0) {
+        WEFT_SYS(close(fd));
+    }
+    return self->poll_fd >= 0;
+}
+
+/* epoll numbers its events as poll does. */
+bool weft_poller_arm(int number, uint16_t events)
+{
+    struct weft_linux_vcpu *self = weft_linux_self();
+    if (place_for(number) == NULL || (self->poll_fd < 0 && !open_second_epoll(self))) {
+        return false;
+    }
+    uint16_t *armed = &WEFT_CONTAINER(self->sink, struct weft_poller, sink)->armed[number];
+    *armed |= events;
+    struct epoll_event event = {.events = EPOLLONESHOT | *armed, .data.fd = number};
+    int error = WEFT_SYS(epoll_ctl(self->poll_fd, EPOLL_CTL_MOD, number, &event));
+    if (error == -ENOENT) {
+        error = WEFT_SYS(epoll_ctl(self->poll_fd, EPOLL_CTL_ADD, number, &event));
+    }
+    return error == 0 || error == -EPERM; /* a regular file, whose events never change */
 }
