@@ -22,6 +22,12 @@ WEFT_INLINE void weft_wait_make_uninterruptible(void)
     weft_current()->result = WEFT_UNINTERRUPTIBLE;
 }
 
+/* For a fiber that waits. */
+WEFT_INLINE bool weft_wait_is_uninterruptible(const struct weft_fiber *fiber)
+{
+    return fiber->result == WEFT_UNINTERRUPTIBLE;
+}
+
 WEFT_INLINE int weft_wait_uninterruptibly(struct weft_waitq *queue, weft_key_t key)
 {
     weft_wait_make_uninterruptible();
