@@ -28,7 +28,7 @@ weft_options_on := $(foreach name,$(weft_option_names), \
     $(if $(filter-out %=0,$(lastword $(filter $(name) $(name)=%,$(weft_options) $(weft_given)))),$(name)))
 
 weft_shared_flags := $(weft_public_includes) $(addprefix -D,$(WEFT_DEFINES)) $(call weft_flags,compile)
-WEFT_CFLAGS := $(weft_shared_flags) $(call weft_flags,program)
+WEFT_CFLAGS := $(weft_shared_flags) $(call weft_flags,program) $(call weft_step_flags,$(WEFT_FLAGS) $(CFLAGS))
 WEFT_SETTINGS := $(WEFT_BUILD)/settings
 WEFT_LIB := $(WEFT_BUILD)/libweft.a
 WEFT_LIBS := $(WEFT_LIB) $(call weft_flags,link)

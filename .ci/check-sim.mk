@@ -5,9 +5,17 @@ PACKAGES += clang libclang-rt-dev llvm valgrind g++ binutils lld libc++-dev libc
 .PHONY: $(SIM_CHECKS)
 
 check-sim:
-	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test test-commands test-cxx
+	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test test-commands test-bugs TWIN_SEEDS=200 test-cxx
 	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test TEST='sim_*' WEFT_SEED=1
 	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test TEST=+
+
+# QEMU takes 32 ns for an instruction here, which is 31.25 MHz. Not among the checks of CI.
+.PHONY: check-sim-time
+COMPUTE = $(MAKE) -s BUILD=$(BUILD)/sim-time run APP=tests/sim/programs/compute.c
+check-sim-time:
+	$(Q){ $(COMPUTE) BOARD=qemu-mps2 QEMU_FLAGS='-icount shift=5,sleep=off'; \
+	    WEFT_CPU_HZ=31250000 $(COMPUTE) PORT=sim; } | awk 'NR <= 5 { chip[NR] = $$1; next } \
+	    { ratio = $$1 / chip[NR - 5]; print ratio; good += ratio > 1 / 3 && ratio < 3 } END { exit good != 5 }'
 
 check-valgrind:
 	$(Q)$(MAKE) BUILD=$(BUILD)/valgrind test-checker test-cxx test-toolchain

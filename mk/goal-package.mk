@@ -9,6 +9,7 @@ VERSION = $(shell awk '/define WEFT_VERSION_(MAJOR|MINOR|PATCH) / { printf "%s%s
 # The flags that a program must share with the library.
 SANITIZER_FLAGS = $(filter -fsanitize=%,$(PORT_FLAGS))
 EXPORTED_FLAGS = $(filter -DWEFT_%,$(BASE_FLAGS) $(CFLAGS)) $(call weft_flags,compile) $(SANITIZER_FLAGS)
+EXPORTED_PROGRAM_FLAGS = $(call weft_flags,program) $(call weft_step_flags,$(SANITIZER_FLAGS) $(CFLAGS))
 EXPORTED_LINK_FLAGS = $(strip $(call weft_flags,link) $(SANITIZER_FLAGS))
 
 INSTALL_PREFIX = $(if $(filter /%,$(firstword $(PREFIX))),,$(CURDIR)/)$(PREFIX)
@@ -23,7 +24,7 @@ INSTALL_CFLAGS := $(call weft_flags,pic) $(CFLAGS)
 fill_in = sed -e "s|@PREFIX@|$$(printf %s '$(INSTALL_PREFIX)' | sed 's/[&|]/\\&/g; s/ /\\\\ /g')|" \
     -e 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|include|; s|@VERSION@|$(VERSION)|; s|@PORT@|$(PORT)|' \
     -e "s|@LIBDIR_TO_PREFIX@|$$(echo $(LIBDIR) | sed 's|[^/][^/]*|..|g')|" \
-    -e 's|@CFLAGS@|$(strip $(EXPORTED_FLAGS) $(call weft_flags,program))|; s|@LIBS@|$(EXPORTED_LINK_FLAGS)|' \
+    -e 's|@CFLAGS@|$(strip $(EXPORTED_FLAGS) $(EXPORTED_PROGRAM_FLAGS))|; s|@LIBS@|$(EXPORTED_LINK_FLAGS)|' \
     packaging/$(1).in >'$(INSTALLED_LIB)/$(2)/$(1)' && chmod 644 '$(INSTALLED_LIB)/$(2)/$(1)'
 
 remove_installed = rm -rf '$(INSTALL_ROOT)/include/weft' '$(INSTALL_ROOT)/include/weft.h' \
@@ -60,7 +61,7 @@ files: ## the target's sources, include paths and flags, for an IDE
 	    $(call list_group,Include paths for every file,$(PUBLIC_INCLUDES:-I%=%)) \
 	    $(call list_group,Flags for every file,$(EXPORTED_FLAGS)) \
 	    $(call list_group,Flags for Weft's sources,-std=c11 $(call weft_flags,library)) \
-	    $(call list_group,Flags for the program's files,$(call weft_flags,program)) \
+	    $(call list_group,Flags for the program's files,$(EXPORTED_PROGRAM_FLAGS)) \
 	    $(call list_group,Flags for linking,$(EXPORTED_LINK_FLAGS))
 
 DIST = $(BUILD)/weft-$(VERSION)

@@ -22,7 +22,8 @@ set(common_lines ${flag_lines})
 weft_read_flags(${WEFT_PORT})
 
 # An enclosing project's variables are visible here.
-foreach(name IN ITEMS dirs options library_flags pic_flags compile_flags program_flags link_flags)
+foreach(name IN ITEMS dirs options library_flags pic_flags compile_flags program_flags link_flags
+        block_step_flags gcc_step_flags clang_step_flags)
     set(weft_${name} "")
 endforeach()
 
@@ -49,3 +50,15 @@ foreach(line IN LISTS common_lines flag_lines)
         message(FATAL_ERROR "mk/flags/ has a line that CMake cannot read: ${line}")
     endif()
 endforeach()
+
+# The simulator's steps; mk/flags/sim.mk explains the choice.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+get_directory_property(inherited_options COMPILE_OPTIONS)
+if(CMAKE_C_COMPILER_ID MATCHES "Clang")
+    list(APPEND weft_program_flags ${weft_clang_step_flags})
+elseif("${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${build_type}} ${inherited_options}" MATCHES
+       "-fsanitize=[a-z,-]*(address|thread|leak)")
+    list(APPEND weft_program_flags ${weft_block_step_flags})
+else()
+    list(APPEND weft_program_flags ${weft_gcc_step_flags})
+endif()

@@ -16,3 +16,10 @@ weft_sources_in = $(strip $(foreach dir,$(1),$(sort $(wildcard $(dir)/*.[cS])) \
 weft_rooted = $(patsubst ./%,%,$(addprefix $(WEFT_ROOT)/,$(1)))
 weft_sources := $(call weft_sources_in,$(call weft_rooted,$(weft_dirs)))
 weft_public_includes := $(addprefix -I,$(wildcard $(call weft_rooted,$(weft_dirs:=/include))))
+
+# $(call weft_step_flags,flags): in the simulator, what makes steps of a program that has `flags` too.
+weft_comma := ,
+weft_sanitizers = $(subst $(weft_comma), ,$(patsubst -fsanitize=%,%,$(filter -fsanitize=%,$(1))))
+weft_is_clang = $(findstring clang,$(shell $(CC) --version 2>/dev/null))
+weft_step_kind = $(if $(weft_is_clang),clang,$(if $(filter address thread leak,$(call weft_sanitizers,$(1))),block,gcc))
+weft_step_flags = $(if $(weft_gcc_step_flags),$(weft_$(call weft_step_kind,$(CC) $(1))_step_flags))

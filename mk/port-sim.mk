@@ -4,8 +4,8 @@ SUPPORT := boards/sim/board.c
 # Static data is then at the same address in every run.
 LINK_FLAGS := -no-pie
 
-# Where an interrupt can land: in calls to Weft, in each basic block of APP too, or in each one of
-# the kernel as well. mk/goal-explore.mk applies it. The definition makes a change rebuild.
+# Where an interrupt can land: in calls to Weft, at each access and basic block of APP too, or in
+# each block of the kernel as well. mk/goal-explore.mk applies it. The definition makes a change rebuild.
 STEPS ?= app
 ifneq ($(filter-out calls app all,$(STEPS))$(words $(STEPS)),1)
 $(error STEPS is calls, app or all)

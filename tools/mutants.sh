@@ -24,8 +24,8 @@ build() {
 # Prints the first failure, if any. The CPU limit ends a test that spins.
 first_failure() {
     if [ "$1" = stress ]; then
-        build BUILD=steps STEPS=all steps/sim/weft-stress steps/sim/weft-explore || return
-        "$copy/steps/sim/weft-explore" 1 400 5 "$copy/steps/sim/weft-stress" 2>&1 |
+        build BUILD=steps STEPS=all steps/sim/weft-stress || return
+        WEFT_EXPLORE=400 WEFT_SEED_SECONDS=5 "$copy/steps/sim/weft-stress" 2>&1 |
             sed -n 's/^\(seed [0-9]*\) failed.*/the stress test, \1/p'
     else
         build BUILD=build build/sim/weft-tests || return

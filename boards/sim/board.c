@@ -27,13 +27,6 @@ void board_interrupt(board_handler_t handler)
     weft_sim_irq_pend(&software);
 }
 
-/* Code that is compiled with -fsanitize-coverage=trace-pc calls this in each basic block. */
-void __sanitizer_cov_trace_pc(void);
-void __sanitizer_cov_trace_pc(void)
-{
-    weft_sim_step();
-}
-
 /* So that a failed assertion or a panic loses no output. */
 __attribute__((constructor)) static void open_console(void)
 {

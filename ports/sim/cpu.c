@@ -1,5 +1,6 @@
 /* The simulated CPU: its clock, its mask and its interrupt controller. */
 #include "../../kernel/core/vcpu.h"
+#include "steps.h"
 
 #include <weft/panic.h>
 #include <weft/trace.h>
@@ -16,9 +17,6 @@ typedef __uint128_t moment_t;
 #define CLOCK_READ_NS 100U
 #define SWITCH_NS 100U
 
-/* The program's steps are far shorter stretches of code than the kernel's. */
-#define PROGRAM_STEPS_PER_STEP 4U
-
 static moment_t now;
 static moment_t next_raise = NEVER;  /* never later than the first that is due */
 static bool may_be_pending;          /* true whenever an enabled line is */
@@ -26,10 +24,7 @@ static weft_sim_irq_t *lines;        /* those that are armed or pending, oldest 
 static unsigned level = THREAD_MODE; /* the priority of the running ISR */
 static bool switch_is_pending;       /* as PendSV is */
 static weft_sim_mask_t mask = WEFT_SIM_UNMASKED;
-
-/* A thread is known by the address of its mark. */
-static _Thread_local char thread_mark;
-static const char *cpu_thread;
+static weft_sim_handler_t running_handler;
 
 static moment_t from_us(uint64_t us)
 {
@@ -133,21 +128,38 @@ static weft_sim_irq_t *choose(void)
     return chosen;
 }
 
-static void pass(uint32_t ns);
+static struct weft_sim_place leave_place(void)
+{
+    struct weft_sim_place place = weft_sim_place;
+    weft_sim_place = (struct weft_sim_place){0};
+    return place;
+}
 
 /* The handler may free its line. */
-static void take(weft_sim_irq_t *irq)
+static void take(weft_sim_irq_t *irq, struct weft_sim_step *step)
 {
+    if (weft_sim_has_plan) {
+        weft_sim_plan_on_interrupt(step, irq);
+    }
+    if (!irq->state_.passive) {
+        weft_sim_report_cycle();
+    }
+    struct weft_sim_place place = leave_place();
+    weft_sim_handler_t interrupted_handler = running_handler;
     weft_sim_handler_t handler = irq->handler_;
     unsigned interrupted = level;
     level = irq->priority_;
+    running_handler = handler;
     irq->state_.pending = false;
     update(irq);
-    pass(weft_sim_draw_step_ns()); /* a more urgent one that arrives late runs first */
+    weft_sim_pass(weft_sim_kernel_step_ns(),
+                  NULL); /* a more urgent one that arrives late runs first */
     weft_trace_interrupt_begin((uint16_t)level);
     weft_x86_64_call_as_isr(handler);
     weft_trace_interrupt_end((uint16_t)level);
     level = interrupted;
+    running_handler = interrupted_handler;
+    weft_sim_place = place;
 }
 
 static bool may_switch(void)
@@ -161,7 +173,7 @@ static void decide(void)
 }
 
 /* What PendSV does on a chip. Returns the time for which others have had the CPU. */
-static moment_t take_switch(void)
+static moment_t take_switch(const struct weft_sim_step *step)
 {
     struct weft_vcpu *vcpu = &weft_the_vcpu;
     const struct weft_vcpu_head *head = &vcpu->head;
@@ -180,67 +192,78 @@ static moment_t take_switch(void)
     if (head->next == head->current) {
         return 0;
     }
+    weft_sim_plan_on_switch(step, head->next);
+    struct weft_sim_place place = leave_place();
     if (head->current == head->idle) {
         weft_x86_64_leave_idle(head->idle, head->next, vcpu);
     } else {
         weft_x86_64_resume(head->current, head->next, vcpu);
     }
+    weft_sim_place = place;
     return now - left_at;
 }
 
 /* Returns what take_switch does, in all. */
-static WEFT_NOINLINE moment_t take_interrupts(void)
+static WEFT_NOINLINE moment_t take_interrupts(struct weft_sim_step *step)
 {
     for (moment_t away = 0;;) {
         if (now >= next_raise) {
             raise_due_lines();
         }
-        weft_sim_irq_t *irq = choose();
+        weft_sim_irq_t *irq = step == NULL || step->admits_interrupts ? choose() : NULL;
         if (irq != NULL) {
-            take(irq);
+            take(irq, step);
         } else if (may_switch()) {
-            away += take_switch();
+            away += take_switch(step);
         } else {
             return away;
         }
     }
 }
 
-static void pass(uint32_t ns)
+void weft_sim_pass(uint32_t ns, struct weft_sim_step *step)
 {
     now += ns;
     if (WEFT_UNLIKELY(now >= next_raise || may_be_pending || may_switch())) {
-        take_interrupts();
+        take_interrupts(step);
     }
 }
 
-__attribute__((constructor(101))) static void adopt_thread(void)
+static void advance_towards(moment_t end)
 {
-    if (weft_the_vcpu.head.idle != NULL) {
-        weft_panic_in(NULL, "the simulator was called from a second thread");
-    }
-    __atomic_store_n(&cpu_thread, &thread_mark, __ATOMIC_RELAXED);
+    moment_t stop = next_raise < end ? next_raise : end;
+    now = stop > now ? stop : now;
 }
 
-bool weft_sim_is_cpu_thread(void)
+void weft_sim_stall(uint64_t ns, struct weft_sim_step *step)
 {
-    return __atomic_load_n(&cpu_thread, __ATOMIC_RELAXED) == &thread_mark;
+    moment_t end = now + ns;
+    do {
+        advance_towards(end);
+        take_interrupts(step);
+    } while (now < end);
 }
 
-static void kernel_step(void)
+uint64_t weft_sim_ns_until(const weft_sim_irq_t *irq)
 {
-    if (WEFT_UNLIKELY(!weft_sim_is_cpu_thread())) {
-        adopt_thread();
-    }
-    pass(weft_sim_draw_step_ns());
+    moment_t at = irq->state_.pending || raised_at(irq) < now ? now : raised_at(irq);
+    bool can_come = !irq->state_.disabled && irq->priority_ < level && at - now < UINT64_MAX;
+    return can_come ? (uint64_t)(at - now) : UINT64_MAX;
 }
 
-/* The program's other threads run the same instrumented code, but not on this CPU. */
-void weft_sim_step(void)
+const weft_sim_irq_t *weft_sim_lines(void)
 {
-    if (weft_sim_is_cpu_thread()) {
-        pass(1 + weft_sim_draw_step_ns() / PROGRAM_STEPS_PER_STEP);
-    }
+    return lines;
+}
+
+weft_sim_handler_t weft_sim_running_handler(void)
+{
+    return running_handler;
+}
+
+bool weft_sim_is_interrupt_pending(void)
+{
+    return may_be_pending;
 }
 
 void weft_sim_request_switch(void)
@@ -250,15 +273,18 @@ void weft_sim_request_switch(void)
 
 void weft_sim_take_request_(void)
 {
-    if (may_switch()) {
-        take_interrupts();
+    if (may_switch() && !weft_sim_is_frozen()) {
+        take_interrupts(NULL);
     }
 }
 
 void weft_sim_dispatch(void)
 {
+    if (weft_current() != weft_vcpu_head()->idle) {
+        weft_sim_look_for_cycle(weft_current());
+    }
     switch_is_pending = true;
-    pass(SWITCH_NS + weft_sim_draw_step_ns());
+    weft_sim_pass(SWITCH_NS + weft_sim_kernel_step_ns(), NULL);
 }
 
 uint64_t weft_sim_time_ns(void)
@@ -269,20 +295,19 @@ uint64_t weft_sim_time_ns(void)
 /* The time may be stale by the return, as on a chip. */
 uint64_t weft_sim_read_clock(void)
 {
-    kernel_step();
+    weft_sim_kernel_step();
     uint64_t us = now_us();
-    pass(CLOCK_READ_NS);
+    weft_sim_kernel_step_of(CLOCK_READ_NS);
     return us;
 }
 
 void weft_sim_busy(uint64_t us)
 {
-    kernel_step();
+    weft_sim_kernel_step();
     moment_t end = now + from_us(us);
     while (now < end) {
-        moment_t stop = next_raise < end ? next_raise : end;
-        now = stop > now ? stop : now;
-        end += take_interrupts();
+        advance_towards(end);
+        end += take_interrupts(NULL);
     }
 }
 
@@ -294,14 +319,14 @@ bool weft_sim_await_interrupt(void)
     }
     if (hope) {
         now = next_raise > now && next_raise != NEVER ? next_raise : now;
-        take_interrupts();
+        take_interrupts(NULL);
     }
     return hope;
 }
 
 bool weft_sim_in_isr_(void)
 {
-    kernel_step();
+    weft_sim_kernel_step();
     return level != THREAD_MODE;
 }
 
@@ -312,7 +337,7 @@ bool weft_sim_is_masked(void)
 
 weft_sim_mask_t weft_sim_mask(uint8_t priority)
 {
-    kernel_step();
+    weft_sim_kernel_step();
     weft_sim_mask_t earlier = mask;
     mask = priority < earlier ? priority : earlier;
     return earlier;
@@ -324,7 +349,7 @@ void weft_sim_unmask(weft_sim_mask_t earlier)
         weft_panic("weft_sim_unmask was given no mask");
     }
     mask = earlier;
-    kernel_step();
+    weft_sim_kernel_step();
 }
 
 void weft_sim_irq_init(weft_sim_irq_t *irq, weft_sim_handler_t handler, uint8_t priority)
@@ -340,11 +365,11 @@ int weft_sim_irq_start(weft_sim_irq_t *irq, weft_deadline_t first, uint64_t peri
     if (irq == NULL || irq->handler_ == NULL) {
         return -WEFT_EINVAL;
     }
-    kernel_step();
+    weft_sim_kernel_step();
     irq->state_.period_us = period_us;
     arm(irq, first.private_ != 0 ? first.private_ : now_us());
     update(irq);
-    pass(0);
+    weft_sim_pass(0, NULL);
     return 0;
 }
 
@@ -353,10 +378,11 @@ int weft_sim_irq_pend(weft_sim_irq_t *irq)
     if (irq == NULL || irq->handler_ == NULL) {
         return -WEFT_EINVAL;
     }
-    kernel_step();
+    weft_sim_kernel_step();
     irq->state_.pending = true;
     update(irq);
-    pass(0);
+    weft_sim_plan_on_pend();
+    weft_sim_pass(0, NULL);
     return 0;
 }
 
@@ -369,7 +395,7 @@ static void silence(weft_sim_irq_t *irq)
 
 void weft_sim_irq_stop(weft_sim_irq_t *irq)
 {
-    kernel_step();
+    weft_sim_kernel_step();
     silence(irq);
 }
 
@@ -384,10 +410,10 @@ void weft_sim_stop_interrupts(void)
 
 void weft_sim_irq_enable(weft_sim_irq_t *irq, bool enabled)
 {
-    kernel_step();
+    weft_sim_kernel_step();
     irq->state_.disabled = !enabled;
     update(irq);
-    pass(0);
+    weft_sim_pass(0, NULL);
 }
 
 void weft_sim_irq_set_jitter(weft_sim_irq_t *irq, uint32_t us)

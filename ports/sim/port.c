@@ -10,17 +10,17 @@ weft_stack_pool_t *weft_sim_default_pool = &weft_builtin_pool;
 static char *signal_stack;
 static struct weft_fiber *postponed;
 
-static void on_alarm(void)
+void weft_sim_on_alarm(void)
 {
     weft_vcpu_alarm(&weft_the_vcpu);
 }
 
-static weft_sim_irq_t alarm_line = WEFT_SIM_IRQ_INIT(on_alarm, WEFT_SIM_ALARM_PRIORITY);
+static weft_sim_irq_t alarm_line = WEFT_SIM_IRQ_INIT(weft_sim_on_alarm, WEFT_SIM_ALARM_PRIORITY);
 
 void weft_sim_set_alarm(uint64_t deadline)
 {
     if (deadline != UINT64_MAX && deadline <= weft_now()) {
-        on_alarm();
+        weft_sim_on_alarm();
     } else {
         weft_sim_irq_start(&alarm_line, weft_at(deadline), 0);
     }
@@ -47,6 +47,7 @@ void weft_port_vcpu_close(struct weft_vcpu *vcpu)
     int saved = *weft_errno();
     weft_sim_irq_stop(&alarm_line);
     weft_sim_forget_ended();
+    weft_sim_forget_cycle();
     weft_stacks_flush(weft_sim_stack_caches);
     while (weft_stacks_trim(UINT64_MAX) != UINT64_MAX) {
     }

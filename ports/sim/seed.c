@@ -1,6 +1,8 @@
 /* The seed, and the bounds of what it varies. docs/testing.md states them. */
 #include "../../kernel/core/vcpu.h"
+#include "steps.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -21,7 +23,7 @@ static uint64_t machine_stream;
 static uint64_t program_stream;
 
 /* SplitMix64, scaled to the bound. */
-static uint64_t next_below(uint64_t *stream, uint64_t bound)
+uint64_t weft_sim_next_below(uint64_t *stream, uint64_t bound)
 {
     uint64_t bits = *stream += 0x9e3779b97f4a7c15U;
     bits = (bits ^ bits >> 30U) * 0xbf58476d1ce4e5b9U;
@@ -31,7 +33,7 @@ static uint64_t next_below(uint64_t *stream, uint64_t bound)
 
 uint64_t weft_sim_draw(uint64_t bound)
 {
-    return current_seed != 0 ? next_below(&machine_stream, bound) : 0;
+    return current_seed != 0 ? weft_sim_next_below(&machine_stream, bound) : 0;
 }
 
 uint32_t weft_sim_draw_step_ns(void)
@@ -47,7 +49,7 @@ uint64_t weft_sim_draw_lateness_ns(uint32_t jitter_us)
 
 uint32_t weft_sim_random(uint32_t bound)
 {
-    return (uint32_t)next_below(&program_stream, bound);
+    return (uint32_t)weft_sim_next_below(&program_stream, bound);
 }
 
 uint64_t weft_sim_seed(void)
@@ -58,24 +60,45 @@ uint64_t weft_sim_seed(void)
 void weft_sim_set_seed(uint64_t seed)
 {
     current_seed = seed;
-    machine_stream = next_below(&seed, UINT64_MAX);
-    program_stream = next_below(&seed, UINT64_MAX);
+    machine_stream = weft_sim_next_below(&seed, UINT64_MAX);
+    program_stream = weft_sim_next_below(&seed, UINT64_MAX);
     pace_ns = FASTEST_PACE_NS << weft_sim_draw(PACES);
     weft_the_vcpu.dice = (uint32_t)weft_sim_draw(UINT32_MAX);
 }
 
 /* Not strtoull, which takes "-1" and " 1". */
-__attribute__((constructor(101))) static void read_seed(void)
+bool weft_sim_parse_number(const char **text, uint64_t *number)
 {
-    const char *text = getenv("WEFT_SEED");
-    uint64_t seed = 0;
-    for (; text != NULL && *text != '\0'; text++) {
-        if (*text < '0' || *text > '9' || __builtin_mul_overflow(seed, 10U, &seed) ||
-            __builtin_add_overflow(seed, (unsigned)(*text - '0'), &seed)) {
-            (void)fputs("weft: WEFT_SEED must be a decimal number from 0 to 18446744073709551615\n",
-                        stderr);
-            exit(2);
+    const char *start = *text;
+    for (*number = 0; **text >= '0' && **text <= '9'; ++*text) {
+        if (__builtin_mul_overflow(*number, 10U, number) ||
+            __builtin_add_overflow(*number, (unsigned)(**text - '0'), number)) {
+            return false;
         }
     }
-    weft_sim_set_seed(seed);
+    return *text != start;
+}
+
+uint64_t weft_sim_setting(const char *name, uint64_t if_unset, uint64_t least, uint64_t most)
+{
+    const char *text = getenv(name);
+    if (text == NULL || *text == '\0') {
+        return if_unset;
+    }
+    uint64_t number = 0;
+    if (!weft_sim_parse_number(&text, &number) || *text != '\0' || number < least ||
+        number > most) {
+        (void)fprintf(stderr, "weft: %s must be a decimal number from %" PRIu64 " to %" PRIu64 "\n",
+                      name, least, most);
+        exit(2);
+    }
+    return number;
+}
+
+/* Before the program's own constructors, which each run of an exploration then has afresh. */
+__attribute__((constructor(101))) static void read_settings(void)
+{
+    weft_sim_set_seed(weft_sim_setting("WEFT_SEED", 0, 0, UINT64_MAX));
+    weft_sim_read_cpu_settings();
+    weft_sim_explore();
 }

@@ -8,8 +8,13 @@
 
 #define WEFT_NS_PER_US 1000U
 
-/* seed.c: everything that a seed varies. */
+/* seed.c: everything that a seed varies, and the settings in the environment. */
 
+/* Moves `text` past some decimal digits. False if there is none, or they overflow. */
+bool weft_sim_parse_number(const char **text, uint64_t *number);
+/* A bad value ends the program. */
+uint64_t weft_sim_setting(const char *name, uint64_t if_unset, uint64_t least, uint64_t most);
+uint64_t weft_sim_next_below(uint64_t *stream, uint64_t bound);
 uint32_t weft_sim_draw_step_ns(void);
 uint64_t weft_sim_draw_lateness_ns(uint32_t jitter_us);
 /* Below `bound`. Without a seed, 0. */
@@ -24,7 +29,22 @@ uint64_t weft_sim_read_clock(void);
 bool weft_sim_await_interrupt(void);
 void weft_sim_stop_interrupts(void);
 bool weft_sim_is_masked(void);
+
+/* step.c */
+
 bool weft_sim_is_cpu_thread(void);
+
+/* explore/search.c. Before main. In an exploration it returns once for each run, in a child. */
+void weft_sim_explore(void);
+
+/* cycle.c */
+
+void weft_sim_look_for_cycle(struct weft_fiber *leaving);
+/* The run goes on. Reports the cycle that has been found, if any. */
+void weft_sim_report_cycle(void);
+void weft_sim_forget_cycle(void);
+/* A weft_write_t for a FILE. */
+int weft_sim_write(void *stream, const char *text, size_t size);
 
 /* deadlock.c */
 
@@ -36,6 +56,7 @@ void weft_sim_forget_ended(void);
 
 /* port.c */
 
+void weft_sim_on_alarm(void);
 void weft_sim_set_alarm(uint64_t deadline);
 
 /* Whether the fiber still runs on the stack that it gives up, so that the rest must wait. */

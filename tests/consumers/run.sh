@@ -86,6 +86,9 @@ simulator_by_add_subdirectory_and_cmake_install() {
     test "$(pkg-config --variable=port weft)" = sim
     gcc "$program"/{main,relay}.c $(pkg-config --cflags --libs weft) -o simulated
     relays 0 ./simulated
+    prints '20 passed, 0 failed' env WEFT_EXPLORE=20 added/consumer
+    gcc -O2 -g "$weft"/tests/sim/bugs/*.c $(pkg-config --cflags --libs weft) -o bugs
+    WEFT_EXPLORE=200 ./bugs decrement_against_increment | grep 'before .*words\.c:'
 }
 
 linux_by_make_fragment() {
@@ -99,13 +102,13 @@ simulator_by_make_fragment() {
     mkdir exploring && cd exploring
     ln -s "$weft" weft
     awk '/^```/ { inside = $0 == "```make"; next } inside' weft/docs/testing.md >Makefile
-    local racy=(make WEFT_FLAGS=-O0 SOURCES=weft/examples/race.c)
+    local racy=(make WEFT_FLAGS=-O0 SOURCES="weft/examples/race.c weft/boards/sim/board.c" CPPFLAGS=-Iweft/boards)
     "${racy[@]}" >found || true
     grep 'seed .* failed: exit status 1' found
     sh -c "$(grep '^  WEFT_SEED=' found)" | grep -xF "$(grep '^counted' found)"
 
-    test -z "$("${racy[@]}" board.o | grep 'board\.c')"
-    "${racy[@]}" WEFT_DEFINES=WEFT_INSIGHT=1 board.o | grep 'WEFT_INSIGHT=1.*board\.c'
+    test -z "$("${racy[@]}" firmware | grep 'board\.c')"
+    "${racy[@]}" WEFT_DEFINES=WEFT_INSIGHT=1 firmware | grep 'WEFT_INSIGHT=1.*board\.c'
 }
 
 firmware_by_git_url() {

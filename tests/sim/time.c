@@ -52,6 +52,19 @@ TEST(sim_busy_wait_passes_time_and_takes_interrupts)
     weft_sim_irq_stop(&irq);
 }
 
+TEST(sim_steps_take_the_time_of_the_clock_rate)
+{
+    CHECK_EQ(weft_sim_set_cpu(64, WEFT_SIM_FPU_NONE), -EINVAL);
+    CHECK_OK(weft_sim_set_cpu(1000000, WEFT_SIM_FPU_NONE));
+    uint64_t start = weft_now();
+    for (int i = 0; i < 1000; i++) {
+        weft_sim_step();
+    }
+    uint64_t us = weft_now() - start;
+    CHECK(us >= 1000 && us < 30000);
+    CHECK_OK(weft_sim_set_cpu(0, WEFT_SIM_FPU_NONE));
+}
+
 static void *mark_after_a_sleep(void *unused)
 {
     CHECK_OK(weft_sleep(100));

@@ -18,7 +18,7 @@ prints '^urgent .* 0 of 100 ' $make run APP=examples/control_loop.c
 prints '^50 passed, 0 failed$' $make explore SEEDS=50
 
 prints '^counted 50 of 50' $make run APP=examples/race.c
-reports 'counted 4. of 50.*failed: exit status 1 replay it with' $make explore APP=examples/race.c
+reports 'counted 4. of 50.*failed: exit status 1 cut from .* ISR pulse_interrupt preempted fiber "collector".*race.c:3.*replay it with' $make explore APP=examples/race.c
 replay=$(echo "$output" | grep '^  WEFT_SEED=')
 reports "$(echo "$output" | grep '^counted')" sh -c "$replay"
 
@@ -40,9 +40,15 @@ verdict 'an empty seed, 0 and none are the same' $?
 for seed in -1 abc 12x ' 1' 0x10 1.5 18446744073709551616; do
     reports 'WEFT_SEED must be a decimal number' env WEFT_SEED="$seed" "$out/spin"
 done
-reports 'SEEDS must be a whole number from 1' $make explore SEEDS=0
+reports 'WEFT_EXPLORE must be a decimal number from 1' $make explore SEEDS=0
 reports 'STEPS is calls, app or all' $make STEPS=some
 reports 'needs the simulator' "$1" PORT=linux explore
-reports 'seed 5 failed: still running' "$out/weft-explore" 5 1 1 sleep 20
-reports 'seed 5 failed: Terminated' "$out/weft-explore" 5 1 9 sh -c 'kill $$'
+for plan in some only, only,1.2 also,1.2.3x only,1.2.4294967296; do
+    reports 'WEFT_PREEMPT must be' env WEFT_PREEMPT=$plan "$out/spin"
+done
+reports 'WEFT_CPU_HZ must be a decimal number from 10000' env WEFT_CPU_HZ=64 "$out/spin"
+
+reports '"boss" waits for join of "worker".*cycle of fibers' $make run APP=tests/sim/programs/stuck.c
+reports '"boss" waits for semaphore.*seed 5 failed: still running after 1 s' \
+    env WEFT_EXPLORE=1 WEFT_SEED=5 WEFT_SEED_SECONDS=1 "$out/stuck" semaphore
 summarise

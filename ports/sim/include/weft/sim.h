@@ -3,7 +3,8 @@
  * Time passes in steps. Each one costs some nanoseconds, and a pending interrupt is taken at the
  * first step at which its priority and the mask allow it. An ISR runs on the stack that it
  * interrupts. The environment variable WEFT_SEED varies the length of each step, the lateness of
- * each interrupt and the order of ties. Without it, or with 0, nothing varies.
+ * each interrupt and the order of ties. Without it, or with 0, nothing varies. With
+ * WEFT_EXPLORE=count the program tries that many seeds in place of one run; see docs/testing.md.
  *
  * Every call works in a fiber, in an ISR and outside weft_run. While weft_run is under way, only
  * its thread may call Weft. */
@@ -79,6 +80,12 @@ void weft_sim_busy(uint64_t us);
 
 /* One step of the program's own, for a loop that makes no call to Weft. */
 void weft_sim_step(void);
+
+typedef enum { WEFT_SIM_FPU_NONE, WEFT_SIM_FPU_SINGLE, WEFT_SIM_FPU_DOUBLE } weft_sim_fpu_t;
+
+/* From now on code takes about as long as on a Cortex-M that runs `hz` instructions a second. 0
+ * goes back to steps that take next to no time. -EINVAL for any other rate below 10 kHz. */
+int weft_sim_set_cpu(uint32_t hz, weft_sim_fpu_t fpu);
 
 /* The seed in force. */
 uint64_t weft_sim_seed(void);
