@@ -13,5 +13,7 @@ weft_gcc_step_flags += -fno-optimize-sibling-calls -fno-lto
 weft_clang_step_flags += -Wp,-fsanitize-coverage-type=3,-fsanitize-coverage-trace-pc,-fsanitize-coverage-no-prune
 weft_clang_step_flags += -Wp,-fsanitize-coverage-trace-loads,-fsanitize-coverage-trace-stores
 weft_clang_step_flags += -fno-optimize-sibling-calls -fno-lto -fno-vectorize -fno-slp-vectorize
+# addr2line 2.40 does not see inlined calls in Clang's DWARF 5.
+weft_clang_step_flags += -fdebug-default-version=4
 # A forked run then need not look up each of libc's functions again.
 weft_link_flags += -Wl,-z,now
