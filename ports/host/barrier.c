@@ -33,7 +33,9 @@ static void sleep_for(long ns)
     clock_gettime(CLOCK_MONOTONIC, &end);
     end.tv_sec += (end.tv_nsec + ns) / NS_PER_SECOND;
     end.tv_nsec = (end.tv_nsec + ns) % NS_PER_SECOND;
-    while (WEFT_SYS(clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL)) == EINTR) {
+    /* Not libc's call, which weft-hooks would turn into a switch. */
+    while (WEFT_SYS(syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL)) ==
+           -EINTR) {
     }
 }
 

@@ -3,11 +3,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static void write_to_stderr(const char *text)
 {
-    WEFT_SYS(write(STDERR_FILENO, text, strlen(text))); /* a failure has nowhere to be reported */
+    /* Not write, which weft-hooks may turn into a switch. A failure has nowhere to be reported. */
+    WEFT_SYS(syscall(SYS_write, STDERR_FILENO, text, strlen(text)));
 }
 
 void weft_port_panic(const char *fiber, const char *cause)

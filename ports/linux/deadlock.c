@@ -6,6 +6,7 @@
 #include "wait_kinds.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <weft/panic.h>
 
@@ -46,7 +47,8 @@ static const struct nested_wait *blocker_of(const struct nested_wait *wait)
 static int write_to_stderr(void *unused, const char *text, size_t size)
 {
     (void)unused;
-    return WEFT_SYS(write(STDERR_FILENO, text, size)) == (ssize_t)size ? 0 : -EIO;
+    /* Not write, which weft-hooks may turn into a switch. */
+    return WEFT_SYS(syscall(SYS_write, STDERR_FILENO, text, size)) == (ssize_t)size ? 0 : -EIO;
 }
 
 /* Returns whether an interrupt could still end it. */
