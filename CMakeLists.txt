@@ -67,6 +67,15 @@ target_compile_options(weft PRIVATE ${weft_library_flags} ${weft_pic_flags}
     INTERFACE "$<$<COMPILE_LANGUAGE:C,CXX>:${weft_program_flags}>")
 target_link_libraries(weft PUBLIC ${weft_link_flags})
 
+if(WEFT_PORT STREQUAL "linux")
+    file(GLOB hook_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/compat/hooks/*.c)
+    add_library(weft-hooks STATIC ${hook_files})
+    add_library(weft::hooks ALIAS weft-hooks)
+    set_target_properties(weft-hooks PROPERTIES C_STANDARD 11)
+    target_compile_options(weft-hooks PRIVATE -DWEFT_HOOKS_LIBRARY ${weft_library_flags} ${weft_pic_flags})
+    target_link_libraries(weft-hooks PUBLIC weft -Wl,--undefined=weft_hooks dl)
+endif()
+
 if(WEFT_INSTALL)
     include(packaging/install.cmake)
 endif()

@@ -29,13 +29,14 @@ fill_in = sed -e "s|@PREFIX@|$$(printf %s '$(INSTALL_PREFIX)' | sed 's/[&|]/\\&/
 
 remove_installed = rm -rf '$(INSTALL_ROOT)/include/weft' '$(INSTALL_ROOT)/include/weft.h' \
     '$(INSTALLED_LIB)/libweft.a' '$(INSTALLED_LIB)/pkgconfig/weft.pc' '$(INSTALLED_LIB)/cmake/weft' \
+    '$(INSTALLED_LIB)/libweft-hooks.a' '$(INSTALLED_LIB)/pkgconfig/weft-hooks.pc' \
     '$(INSTALL_ROOT)/share/weft'
 check_directories = $(if $(filter /% ~%,$(LIBDIR)),$(error LIBDIR lies in PREFIX, as lib64 does)) \
     $(if $(filter ~%,$(firstword $(PREFIX))),$(error write $$HOME in PREFIX, not ~))
 
 .PHONY: install uninstall files dist
 install: ## headers, library, weft.pc and the CMake package, into DESTDIR and PREFIX
-	$(Q)$(check_directories) $(MAKE) BUILD=$(INSTALL_BUILD) CFLAGS='$(INSTALL_CFLAGS)' APP= all
+	$(Q)$(check_directories) $(MAKE) BUILD=$(INSTALL_BUILD) CFLAGS='$(INSTALL_CFLAGS)' APP= all $(if $(HOOKS_LIB),hooks)
 	$(Q)$(remove_installed)
 	$(Q)for dir in $(PUBLIC_INCLUDES:-I%=%); do for header in $$(cd $$dir && find . -name '*.h'); do \
 	    install -D -m 644 $$dir/$$header '$(INSTALL_ROOT)/include/'$$header || exit; done; done
@@ -45,6 +46,10 @@ install: ## headers, library, weft.pc and the CMake package, into DESTDIR and PR
 	$(Q)$(call fill_in,weft.pc,pkgconfig)
 	$(Q)$(call fill_in,weft-config.cmake,cmake/weft)
 	$(Q)$(call fill_in,weft-config-version.cmake,cmake/weft)
+ifeq ($(PORT),linux)
+	$(Q)install -m 644 $(INSTALL_BUILD)/$(TARGET)/libweft-hooks.a '$(INSTALLED_LIB)'
+	$(Q)$(call fill_in,weft-hooks.pc,pkgconfig)
+endif
 	@echo 'Installed Weft $(VERSION) for $(TARGET) in $(INSTALL_ROOT)'
 
 uninstall: ## remove what install put there
