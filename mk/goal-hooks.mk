@@ -1,4 +1,4 @@
-# The library weft-hooks, and its tests.
+# The library weft-hooks, its tests, and that of the TLS example.
 
 ifeq ($(PORT),linux)
 HOOKS_LIB := $(OUT)/libweft-hooks.a
@@ -17,7 +17,13 @@ $(OUT)/weft-hooks-tests: $(HOOKS_OBJECTS) $(RUNTIME) $(call objects,$(wildcard t
     tests/harness/harness.c tests/harness/host.c tests/linux/server_support.c)
 	$(link)
 
-.PHONY: hooks test-hooks
+$(OUT)/weft-tls: LINK_LIBS += -lssl -lcrypto
+$(OUT)/weft-tls: $(call objects,examples/tls_echo.c) $(RUNTIME)
+	$(link)
+
+.PHONY: hooks test-hooks test-tls
+test-tls: $(OUT)/weft-tls ## the TLS example, with good and bad clients
+	$(Q)timeout 120 python3 tests/linux/programs/tls.py $<
 hooks: $(HOOKS_LIB) ## the library weft-hooks
 test-hooks: $(OUT)/weft-hooks-tests ## libc's calls, hiredis and libcurl in fibers
 	@$(call need,redis-server,redis-server)
