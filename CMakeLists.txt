@@ -48,6 +48,8 @@ foreach(dir IN LISTS weft_dirs)
         list(APPEND include_dirs ${dir}/include)
     endif()
 endforeach()
+list(TRANSFORM weft_include_flags PREPEND ${PROJECT_SOURCE_DIR}/)
+list(APPEND include_dirs ${weft_include_flags})
 target_include_directories(weft PUBLIC ${include_dirs})
 set_target_properties(weft PROPERTIES C_STANDARD 11)
 

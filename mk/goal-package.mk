@@ -30,7 +30,8 @@ fill_in = sed -e "s|@PREFIX@|$$(printf %s '$(INSTALL_PREFIX)' | sed 's/[&|]/\\&/
 remove_installed = rm -rf '$(INSTALL_ROOT)/include/weft' '$(INSTALL_ROOT)/include/weft.h' \
     '$(INSTALLED_LIB)/libweft.a' '$(INSTALLED_LIB)/pkgconfig/weft.pc' '$(INSTALLED_LIB)/cmake/weft' \
     '$(INSTALLED_LIB)/libweft-hooks.a' '$(INSTALLED_LIB)/pkgconfig/weft-hooks.pc' \
-    '$(INSTALL_ROOT)/share/weft'
+    '$(INSTALL_ROOT)/share/weft' $(foreach header,$(notdir $(wildcard \
+    $(addsuffix /*.h,$(call weft_flags,include)))),'$(INSTALL_ROOT)/include/$(header)')
 check_directories = $(if $(filter /% ~%,$(LIBDIR)),$(error LIBDIR lies in PREFIX, as lib64 does)) \
     $(if $(filter ~%,$(firstword $(PREFIX))),$(error write $$HOME in PREFIX, not ~))
 

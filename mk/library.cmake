@@ -22,7 +22,7 @@ set(common_lines ${flag_lines})
 weft_read_flags(${WEFT_PORT})
 
 # An enclosing project's variables are visible here.
-foreach(name IN ITEMS dirs options library_flags pic_flags compile_flags program_flags link_flags
+foreach(name IN ITEMS dirs options include_flags library_flags pic_flags compile_flags program_flags link_flags
         block_step_flags gcc_step_flags clang_step_flags)
     set(weft_${name} "")
 endforeach()

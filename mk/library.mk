@@ -15,7 +15,8 @@ weft_sources_in = $(strip $(foreach dir,$(1),$(sort $(wildcard $(dir)/*.[cS])) \
 
 weft_rooted = $(patsubst ./%,%,$(addprefix $(WEFT_ROOT)/,$(1)))
 weft_sources := $(call weft_sources_in,$(call weft_rooted,$(weft_dirs)))
-weft_public_includes := $(addprefix -I,$(wildcard $(call weft_rooted,$(weft_dirs:=/include))))
+weft_public_includes = $(addprefix -I,$(wildcard $(call weft_rooted,$(weft_dirs:=/include) \
+    $(call weft_flags,include))))
 
 # $(call weft_step_flags,flags): in the simulator, what makes steps of a program that has `flags` too.
 weft_comma := ,

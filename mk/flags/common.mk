@@ -5,6 +5,7 @@
 #   weft_dirs            sources at any depth; an include/ directly inside holds public headers
 #   weft_optional_dirs   those that firmware may leave out unless it has WEFT_INSIGHT=1
 #   weft_options         WEFT_X=default, 0 or 1; it is X for `make`, and the comment is CMake's help
+#   weft_include_flags   further directories of public headers
 #   weft_library_flags   to compile the library
 #   weft_pic_flags       to compile it for other projects, which may put it in a shared object
 #   weft_compile_flags   to compile the library and the program

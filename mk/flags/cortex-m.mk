@@ -4,6 +4,7 @@ weft_dirs += ports/cortex-m
 weft_library_flags += -ffunction-sections -fdata-sections
 
 weft_options += WEFT_CMSIS=0 # Add CMSIS-RTOS2, and the priorities that it needs
+weft_include_flags_if_WEFT_CMSIS += compat/cmsis/include
 
 # A frame whose variables are all written cannot jump the guard. GCC has the flag since version 12.
 weft_options += WEFT_STACK_PROBES=1 # With checks, fill the program's local variables

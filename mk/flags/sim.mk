@@ -2,6 +2,7 @@
 
 weft_dirs += ports/sim
 weft_options += WEFT_CMSIS=0 # Add CMSIS-RTOS2, and the priorities that it needs
+weft_include_flags_if_WEFT_CMSIS += compat/cmsis/include
 include $(WEFT_ROOT)/mk/flags/host.mk
 
 # What makes steps of the program's code: one set for each compiler, or only basic blocks where GCC
