@@ -2,6 +2,7 @@
 #include "../linux/server_support.h"
 
 #include <fcntl.h>
+#include <netdb.h>
 #include <sys/select.h>
 #include <unistd.h>
 
@@ -93,4 +94,14 @@ TEST_PLAIN(hooks_are_plain_outside_a_fiber)
     CHECK_OK(poll(NULL, 0, 2));
     CHECK(weft_now() - start >= 4000);
     CHECK_EQ(read_byte(&(int){-1}), EBADF);
+}
+
+TEST(hooks_look_up_a_name_on_a_thread)
+{
+    struct addrinfo *found = NULL;
+    long threads = process_status("Threads");
+    CHECK_OK(getaddrinfo("localhost", "80", &(struct addrinfo){.ai_family = AF_INET}, &found));
+    CHECK(found != NULL && process_status("Threads") > threads);
+    freeaddrinfo(found);
+    CHECK_EQ(getaddrinfo(NULL, NULL, NULL, &found), EAI_NONAME);
 }
