@@ -11,11 +11,11 @@
 
 #define WORDS 32768U
 
-/* A context is a bit. Fibers have one for each priority, all cooperative ones the same. */
+/* A context is a bit. Fibers have one for each priority, all cooperative ones the same. Where there
+ * are more contexts than bits, some share one, and are not steered against each other. */
 #define FIBER_BITS 27U
 #define LINE_BITS 37U
 #define FIBERS ((UINT64_C(1) << FIBER_BITS) - 1)
-_Static_assert(WEFT_PRIORITIES <= FIBER_BITS, "a bit for each priority");
 
 #define LONGEST_DELAY 8U
 
@@ -58,7 +58,7 @@ static uint64_t running_context(void)
     }
     int priority = weft_current() != weft_vcpu_head()->idle ? weft_current()->base_priority : 0;
     priority = weft_is_cooperative_(priority) ? 0 : priority;
-    return UINT64_C(1) << (unsigned)(priority - WEFT_PRIORITY_LOWEST);
+    return UINT64_C(1) << (unsigned)(priority - WEFT_PRIORITY_LOWEST) % FIBER_BITS;
 }
 
 /* Any line may wake a fiber. */
