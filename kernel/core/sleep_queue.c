@@ -53,8 +53,8 @@ void weft_sleepq_expire(struct weft_vcpu *vcpu, uint64_t now)
     struct weft_sleep_queue *queue = &vcpu->sleepers;
     while ((queue->armed = weft_sleepq_sort(queue)) <= now) {
         struct weft_timeout *due = queue->heap;
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the clock never gets to UINT64_MAX
-         */
+        /* The clock never gets to UINT64_MAX, so there is one. */
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference) */
         weft_timeouts_merge(&queue->heap, due->children[0], due->children[1]);
         due->link = NULL;
         if (due->order % 2U == WEFT_ORDER_TIMER) {

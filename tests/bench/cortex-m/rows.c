@@ -97,10 +97,10 @@ static double spawn_join(size_t shape)
                                     .stack_size = sizeof stack,
                                     .priority = (int8_t)BENCH_PRIORITY(shape),
                                     .joinable = true};
+    weft_fiber_t fiber = {NULL, 0};
     count = 0;
     bench_begin();
     for (size_t left = bench_repeats; left != 0; left--) {
-        weft_fiber_t fiber;
         CALL(spawn)(&fiber, count_once, NULL, &options);
         CALL(join)(fiber, NULL);
     }
