@@ -32,7 +32,7 @@ POINTERS = {
     r"dismiss": r"wake_fiber",
     r"attempt": r"attempt|try_(take|send|recv)",
     r"probe": r"probe|can_take",
-    r"on_exit": r"leave|end_fiber",
+    r"on_exit": r"leave|end_fiber|weft_fiber_finish",
     r"deferred": r"serve_and_(rotate|resume)|make_way",
     **{name: name for name in ("on_ready", "reconsider", "on_cancel", "summon_idle", "run_fibers")},
     r"discard": USERS,

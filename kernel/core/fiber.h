@@ -58,6 +58,12 @@ int weft_fiber_create(struct weft_fiber **out, weft_entry_t entry, void *arg,
                       const weft_options_t *options, size_t size);
 void weft_fiber_start(struct weft_fiber *fiber, weft_exit_hook_t hook, weft_fiber_t *out);
 
+/* The halves of weft_fiber_create, each under a hold. The frames lie below `top`, which is also the
+ * argument of `entry`. */
+int weft_fiber_find_stack(const weft_options_t *options, struct weft_fiber **out);
+void weft_fiber_create_on(struct weft_fiber *fiber, char *top, weft_entry_t entry,
+                          const weft_options_t *options);
+
 WEFT_INLINE void *weft_fiber_extension(const struct weft_fiber *fiber, size_t size)
 {
     return (char *)weft_block_of(fiber) - size;

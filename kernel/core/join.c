@@ -35,9 +35,9 @@ static void stop_joining(struct weft_fiber *fiber, struct weft_join *join)
     }
 }
 
-/* With no deadline it cannot be interrupted. */
+/* With no deadline it cannot be interrupted. With `keep` the fiber stays joinable. */
 WEFT_INLINE int join(struct weft_fiber *fiber, uintptr_t id, void **result,
-                     const weft_deadline_t *deadline)
+                     const weft_deadline_t *deadline, bool keep)
 {
     weft_key_t key;
     const struct weft_vcpu *vcpu = weft_handle_lock((weft_fiber_t){fiber, id}, &key);
@@ -76,13 +76,18 @@ WEFT_INLINE int join(struct weft_fiber *fiber, uintptr_t id, void **result,
         }
         key = weft_vcpu_lock(weft_fiber_vcpu(fiber));
     }
-    reap(fiber, key, result);
+    if (!keep) {
+        reap(fiber, key, result);
+        return 0;
+    }
+    fiber->joiner = NULL;
+    weft_port_unlock(key);
     return 0;
 }
 
 int weft_join_(void *fiber, uintptr_t id, void **result)
 {
-    return !WEFT_CHECKS || weft_in_fiber() ? join(fiber, id, result, NULL) : -WEFT_EPERM;
+    return !WEFT_CHECKS || weft_in_fiber() ? join(fiber, id, result, NULL, false) : -WEFT_EPERM;
 }
 
 int weft_join_until(weft_fiber_t fiber, void **result, weft_deadline_t deadline)
@@ -90,7 +95,23 @@ int weft_join_until(weft_fiber_t fiber, void **result, weft_deadline_t deadline)
     if (weft_vcpu_here() == NULL || weft_deadline_misplaced(deadline)) {
         return -WEFT_EPERM;
     }
-    return join(fiber.private_, fiber.id_, result, &deadline);
+    return join(fiber.private_, fiber.id_, result, &deadline, false);
+}
+
+int weft_await(weft_fiber_t fiber)
+{
+    return !WEFT_CHECKS || weft_in_fiber() ? join(fiber.private_, fiber.id_, NULL, NULL, true)
+                                           : -WEFT_EPERM;
+}
+
+int weft_await_until(weft_fiber_t fiber, weft_deadline_t deadline)
+{
+    if (deadline.private_ != 0 && !weft_in_fiber()) {
+        return -WEFT_EPERM;
+    }
+    /* Outside weft_run the caller needs a vCPU too, to go on and free the stack. */
+    int error = weft_prepare_spawn();
+    return error != 0 ? error : join(fiber.private_, fiber.id_, NULL, &deadline, true);
 }
 
 int weft_set_joinable(weft_fiber_t fiber, bool joinable)

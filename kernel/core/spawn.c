@@ -141,3 +141,16 @@ void weft_fiber_start(struct weft_fiber *fiber, weft_exit_hook_t hook, weft_fibe
     fiber->traits |= WEFT_TRAIT_EXTENDED;
     start(fiber, out);
 }
+
+int weft_fiber_find_stack(const weft_options_t *options, struct weft_fiber **out)
+{
+    return find_stack(options, out);
+}
+
+void weft_fiber_create_on(struct weft_fiber *fiber, char *top, weft_entry_t entry,
+                          const weft_options_t *options)
+{
+    weft_observe_stack(fiber, top);
+    weft_port_context_init(fiber, top, entry, top);
+    init(weft_port_vcpu(), fiber, options);
+}

@@ -17,6 +17,7 @@
 #include <weft/cond.h>
 #include <weft/critical.h>
 #include <weft/defer.h>
+#include <weft/draft.h>
 #include <weft/errors.h>
 #include <weft/events.h>
 #include <weft/fiber.h>

@@ -1,3 +1,4 @@
+#include "draft.h"
 #include "interrupt.h"
 
 #include <weft/group.h>
@@ -83,6 +84,19 @@ int weft_group_spawn_(weft_group_t *group, weft_fiber_t *out, weft_entry_t entry
     }
     weft_preempt_release();
     return error;
+}
+
+_Static_assert(sizeof(struct weft_member) <= WEFT_DRAFT_EXTENSION, "any draft can be a member");
+
+/* Flattened, so that `admit` keeps one caller and a program with no drafts pays nothing. */
+__attribute__((flatten)) void weft_draft_start_in(weft_draft_t *draft, weft_group_t *group,
+                                                  weft_fiber_t *out, weft_entry_t entry)
+{
+    weft_preempt_hold();
+    struct weft_fiber *fiber = weft_draft_create(draft, entry);
+    admit(group, fiber);
+    weft_fiber_start(fiber, leave, out);
+    weft_preempt_release();
 }
 
 static bool is_member(const struct weft_fiber *fiber, const weft_group_t *group)

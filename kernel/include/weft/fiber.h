@@ -128,6 +128,11 @@ WEFT_INLINE int weft_join(weft_fiber_t fiber, void **result)
 
 int weft_join_until(weft_fiber_t fiber, void **result, weft_deadline_t deadline);
 
+/* The same waits, after which the fiber is still joinable and its stack is still its own. With
+ * WEFT_NO_WAIT, weft_await_until also works outside weft_run. */
+int weft_await(weft_fiber_t fiber);
+int weft_await_until(weft_fiber_t fiber, weft_deadline_t deadline);
+
 /* Anywhere. Outside a fiber, a handle that gives -ESRCH. */
 weft_fiber_t weft_self(void);
 
