@@ -72,6 +72,9 @@ __attribute__((used)) void _fini(void)
 {
 }
 
+/* The start files would define this too. A C++ static with a destructor refers to it. */
+__attribute__((weak)) void *const __dso_handle = NULL;
+
 void weft_panic_write(const char *text)
 {
     for (; *text != '\0'; text++) {
