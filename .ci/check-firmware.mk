@@ -19,7 +19,7 @@ check-firmware-m0:
 	$(call with_call,qemu-microbit) CC=clang OPT=-Os
 
 check-firmware-m3:
-	$(call firmware,pendsv) BOARD=qemu-mps2 test test-cxx test-systick test-gdb test-stepping test-overflows run
+	$(call firmware,pendsv) BOARD=qemu-mps2 test test-cxx test-hpp test-systick test-gdb test-stepping test-overflows run
 	$(call firmware,pendsv) BOARD=qemu-mps2 APP=examples/control_loop.c run
 	$(call firmware,call) BOARD=qemu-mps2 SWITCH=call CHECKS=0 OPT='-Os -flto=1' test
 

@@ -5,7 +5,7 @@ PACKAGES += clang libclang-rt-dev llvm valgrind g++ binutils lld libc++-dev libc
 .PHONY: $(SIM_CHECKS)
 
 check-sim:
-	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test test-commands test-bugs TWIN_SEEDS=200 test-cxx
+	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test test-commands test-bugs TWIN_SEEDS=200 test-cxx test-hpp
 	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test TEST='sim_*' WEFT_SEED=1
 	$(Q)$(MAKE) BUILD=$(BUILD)/sim-suite PORT=sim test TEST=+
 

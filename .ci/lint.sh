@@ -123,7 +123,7 @@ no_platform_conditions() {
             rest = $0
             sub(/^[ \t]*#[ \t]*[a-z]+/, "", rest)
             sub(/\/[*\/].*/, "", rest)
-            gsub(/WEFT_[A-Z0-9_]+|__cplusplus|__OPTIMIZE[A-Z_]*|defined|[0-9]+[UL]*/, "", rest)
+            gsub(/WEFT_[A-Z0-9_]+|__cplusplus|__cpp_exceptions|__OPTIMIZE[A-Z_]*|defined|[0-9]+[UL]*/, "", rest)
             if (rest ~ /[A-Za-z_]/) { print FILENAME ":" FNR ": " $0; found = 1 }
         }
         END { exit found }' /dev/null "$@"

@@ -28,6 +28,7 @@ fill_in = sed -e "s|@PREFIX@|$$(printf %s '$(INSTALL_PREFIX)' | sed 's/[&|]/\\&/
     packaging/$(1).in >'$(INSTALLED_LIB)/$(2)/$(1)' && chmod 644 '$(INSTALLED_LIB)/$(2)/$(1)'
 
 remove_installed = rm -rf '$(INSTALL_ROOT)/include/weft' '$(INSTALL_ROOT)/include/weft.h' \
+    '$(INSTALL_ROOT)/include/weft.hpp' \
     '$(INSTALLED_LIB)/libweft.a' '$(INSTALLED_LIB)/pkgconfig/weft.pc' '$(INSTALLED_LIB)/cmake/weft' \
     '$(INSTALLED_LIB)/libweft-hooks.a' '$(INSTALLED_LIB)/pkgconfig/weft-hooks.pc' \
     '$(INSTALL_ROOT)/share/weft' $(foreach header,$(notdir $(wildcard \
@@ -39,7 +40,7 @@ check_directories = $(if $(filter /% ~%,$(LIBDIR)),$(error LIBDIR lies in PREFIX
 install: ## headers, library, weft.pc and the CMake package, into DESTDIR and PREFIX
 	$(Q)$(check_directories) $(MAKE) BUILD=$(INSTALL_BUILD) CFLAGS='$(INSTALL_CFLAGS)' APP= all $(if $(HOOKS_LIB),hooks)
 	$(Q)$(remove_installed)
-	$(Q)for dir in $(PUBLIC_INCLUDES:-I%=%); do for header in $$(cd $$dir && find . -name '*.h'); do \
+	$(Q)for dir in $(PUBLIC_INCLUDES:-I%=%); do for header in $$(cd $$dir && find . -name '*.h' -o -name '*.hpp'); do \
 	    install -D -m 644 $$dir/$$header '$(INSTALL_ROOT)/include/'$$header || exit; done; done
 	$(Q)install -d '$(INSTALLED_LIB)/pkgconfig' '$(INSTALLED_LIB)/cmake/weft'
 	$(Q)install -m 644 $(INSTALL_BUILD)/$(TARGET)/libweft.a '$(INSTALLED_LIB)'

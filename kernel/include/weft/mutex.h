@@ -53,7 +53,7 @@ WEFT_INLINE void weft_mutex_own_(weft_mutex_t *mutex, struct weft_fiber *fiber)
 WEFT_INLINE void weft_mutex_lock(weft_mutex_t *mutex)
 {
     weft_key_t key = weft_port_lock(&mutex->queue_.lock);
-    if ((WEFT_CHECKS ? weft_in_fiber() : WEFT_LIKELY(weft_current() != NULL)) &&
+    if ((WEFT_CHECKS ? weft_in_fiber() : WEFT_LIKELY(weft_current() != NULL) != 0) &&
         WEFT_LIKELY(mutex->owner_ == NULL)) {
         weft_mutex_own_(mutex, weft_current());
         weft_port_unlock(key);
