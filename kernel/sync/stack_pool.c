@@ -3,12 +3,13 @@
 
 #include <limits.h>
 
-int weft_stack_pool_init(weft_stack_pool_t *pool, void *memory, size_t size, size_t bytes)
+int weft_stack_pool_init_(weft_stack_pool_t *pool, void *memory, size_t size, size_t bytes,
+                          size_t overhead)
 {
     if (pool == NULL || memory == NULL || bytes > SIZE_MAX / 2) {
         return -WEFT_EINVAL;
     }
-    size_t slot_size = WEFT_STACK_SIZE(bytes);
+    size_t slot_size = WEFT_ROUND_UP(bytes + overhead, WEFT_PORT_STACK_ALIGN);
     size_t skipped = -(uintptr_t)memory % WEFT_PORT_STACK_ALIGN;
     size_t count = size > skipped ? (size - skipped) / slot_size : 0;
     count = count < INT_MAX ? count : INT_MAX;
@@ -19,6 +20,7 @@ int weft_stack_pool_init(weft_stack_pool_t *pool, void *memory, size_t size, siz
                                 .put_ = weft_stack_pool_put_,
                                 .memory_ = (char *)memory + skipped,
                                 .slot_size_ = slot_size,
+                                .usable_ = slot_size - overhead,
                                 .count_ = count};
     return (int)count;
 }
@@ -43,7 +45,7 @@ static int carve(weft_stack_pool_t *pool)
 
 int weft_stack_pool_take_(weft_stack_pool_t *pool, size_t bytes, struct weft_fiber **out)
 {
-    if (bytes > pool->slot_size_ - WEFT_PORT_STACK_OVERHEAD) {
+    if (bytes > pool->usable_) {
         return -WEFT_EINVAL;
     }
     weft_key_t key = weft_port_lock(&pool->lock_);

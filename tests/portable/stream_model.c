@@ -175,8 +175,11 @@ static int read_in_a_hurry(void *unused)
 {
     (void)unused;
     int result;
+    uint64_t patience = 0; /* or on a slow core the writer would never run */
     do {
-        result = read_some(next_size(taken), taken % 2 == 0, weft_after(1 + random_below(20)));
+        result = read_some(next_size(taken), taken % 2 == 0,
+                           weft_after(patience + 1 + random_below(20)));
+        patience = result > 0 ? 0 : patience + 2;
     } while (result > 0 || result == -ETIMEDOUT);
     return result;
 }

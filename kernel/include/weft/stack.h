@@ -13,6 +13,7 @@ typedef struct weft_stack_pool {
     void (*put_)(struct weft_stack_pool *pool, struct weft_fiber *fiber);
     char *memory_;
     size_t slot_size_;
+    size_t usable_;
     size_t count_;
     size_t carved_; /* slots that have ever been used, and so have a guard */
     size_t in_use_;
@@ -36,6 +37,7 @@ typedef struct weft_stack_pool {
                                      weft_stack_pool_put_,                                         \
                                      name##_stacks_,                                               \
                                      WEFT_STACK_SIZE(bytes),                                       \
+                                     WEFT_STACK_SIZE(bytes) - WEFT_PORT_STACK_OVERHEAD,            \
                                      (count),                                                      \
                                      0,                                                            \
                                      0,                                                            \
@@ -46,9 +48,17 @@ typedef struct weft_stack_pool {
 #define WEFT_STACK_POOL_SIZE(count, bytes)                                                         \
     ((size_t)(count)*WEFT_STACK_SIZE(bytes) + WEFT_PORT_STACK_ALIGN - 1U)
 
+/* The overhead is the caller's, as in the macros: it depends on the compiler. */
+int weft_stack_pool_init_(weft_stack_pool_t *pool, void *memory, size_t size, size_t bytes,
+                          size_t overhead);
+
 /* Anywhere. Cuts `memory` into stacks with `bytes` usable and returns how many, or -EINVAL if none
  * fits. */
-int weft_stack_pool_init(weft_stack_pool_t *pool, void *memory, size_t size, size_t bytes);
+WEFT_INLINE int weft_stack_pool_init(weft_stack_pool_t *pool, void *memory, size_t size,
+                                     size_t bytes)
+{
+    return weft_stack_pool_init_(pool, memory, size, bytes, WEFT_PORT_STACK_OVERHEAD);
+}
 
 /* Not in an ISR. Removes the guards, after which the memory is the caller's again. -EBUSY while a
  * fiber has one of the stacks. */

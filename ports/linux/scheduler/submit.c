@@ -225,7 +225,7 @@ static int measure_stack(const weft_options_t *options, size_t *usable)
         return options->pool != NULL || size < WEFT_PORT_STACK_MINIMUM ? -EINVAL : 0;
     }
     if (options->pool != NULL) {
-        *usable = options->pool->slot_size_ - WEFT_PORT_STACK_OVERHEAD;
+        *usable = options->pool->usable_;
         return options->pool->count_ == 0 ? -ENOMEM : size > *usable ? -EINVAL : 0;
     }
     size = size != 0 ? size : DEFAULT_STACK;
