@@ -1,5 +1,6 @@
 """Runs inside GDB, on stepping.c. QEMU, like a probe, takes no interrupt during a single step."""
 
+import contextlib
 import faulthandler
 
 import gdb
@@ -49,5 +50,6 @@ except Exception as error:  # GDB would report it and then exit with 0
     print(f"FAIL {error!r}")
     results.append(False)
 print(f"{results.count(True)} passed, {results.count(False)} failed")
-run("kill")
+with contextlib.suppress(gdb.error):  # QEMU may be gone before it answers
+    run("kill")
 gdb.execute(f"quit {int(not all(results))}")

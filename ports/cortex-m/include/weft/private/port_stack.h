@@ -70,7 +70,7 @@
 #else
 #define WEFT_PORT_SWITCH_FRAME 0U
 #endif
-#define WEFT_PORT_BLOCK_BYTES (160U + WEFT_INSIGHT * 32U - WEFT_PORT_SWITCH_FRAME)
+#define WEFT_PORT_BLOCK_BYTES (160U + WEFT_INSIGHT * 40U - WEFT_PORT_SWITCH_FRAME)
 
 /* The frames of the deepest call into the kernel, as `make check-stack-depth` finds them. */
 #if defined(__OPTIMIZE__) && defined(__clang__)
