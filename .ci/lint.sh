@@ -16,9 +16,12 @@ FIRST_BOARD=BOARD=qemu-mps2
 # Paths multiply through the inline fast paths; this bounds the search in each function.
 ANALYSER_LIMIT='-Xclang -analyzer-config -Xclang max-nodes=3000'
 
-# The names that a platform dictates: CMSIS handlers, and the hooks of the C and C++ libraries.
+# The names that a platform dictates: CMSIS handlers, and the hooks of the C and C++ libraries
+# and of the compilers' instrumentation.
 PLATFORM_SYMBOLS='[A-Za-z]+_Handler|__malloc_(un)?lock|__retarget_lock_[a-z_]+|__lock___[a-z_]+'
 PLATFORM_SYMBOLS+='|(__wrap_)?__cxa_guard_[a-z]+|__cxa_get_globals(_fast)?|uselocale'
+PLATFORM_SYMBOLS+='|__wrap_[a-z0-9_]+|__(env|tz)_(un)?lock|asctime|gmtime|localtime|s?rand(om)?|strtok'
+PLATFORM_SYMBOLS+='|__sanitizer_cov_[a-z0-9_]+|__tsan_[a-z0-9_]+'
 
 passed=0 failed=0
 

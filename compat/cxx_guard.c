@@ -141,7 +141,11 @@ static uintptr_t claim(uintptr_t *guard, uintptr_t mark)
 static void set_preemption(bool on)
 {
     if (WEFT_PORT_PREEMPTS && may_call_kernel()) {
-        (on ? weft_preempt_enable : weft_preempt_disable)();
+        if (on) {
+            weft_preempt_enable();
+        } else {
+            weft_preempt_disable();
+        }
     }
 }
 

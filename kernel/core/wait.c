@@ -25,7 +25,8 @@ WEFT_INLINE int enqueue(struct weft_waitq *queue, weft_key_t key, struct weft_fi
     return 0;
 }
 
-WEFT_INLINE int explain(int refusal)
+/* Apart, so that a wait that blocks does not share its way out with one that is refused. */
+static WEFT_NOINLINE int explain(int refusal)
 {
     return refusal == INTERRUPTED ? weft_interrupt_deliver() : refusal;
 }
@@ -84,7 +85,8 @@ int weft_wait_timed(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
 int weft_wait_begin(struct weft_waitq *queue, weft_key_t key)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
-    return explain(begin(queue, key, vcpu->head.current, vcpu));
+    int refusal = begin(queue, key, vcpu->head.current, vcpu);
+    return refusal == 0 ? 0 : explain(refusal);
 }
 
 int weft_wait_finish(uint64_t deadline)

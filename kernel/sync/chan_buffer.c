@@ -89,20 +89,20 @@ int weft_chan_send_front_(weft_chan_t *chan, const void *item, weft_deadline_t d
     if (chan == NULL || item == NULL) {
         return -WEFT_EINVAL;
     }
+    /* Ahead of the lock, to keep the masked stretch short. Only a fiber may offer to wait. */
+    struct weft_fiber *self = deadline.private_ != 0 ? weft_fiber_here() : NULL;
+    if (self != NULL) {
+        weft_fiber_set_traits(self, WEFT_TRAIT_SENDS_FRONT, true);
+    }
     weft_key_t key = lock_refilled(chan);
     int result = put(chan, key, item, true);
-    if (result != WEFT_CHAN_MUST_WAIT_) {
-        return result;
+    if (result == WEFT_CHAN_MUST_WAIT_) {
+        chan->queue_.kind = WEFT_WAIT_SEND;
+        result = weft_wait_until(&chan->queue_, key, deadline, (void *)(uintptr_t)item);
     }
-    if (deadline.private_ == 0) {
-        weft_port_unlock(key);
-        return -WEFT_ETIMEDOUT;
+    if (self != NULL) {
+        weft_fiber_set_traits(self, WEFT_TRAIT_SENDS_FRONT, false);
     }
-    struct weft_fiber *self = weft_current();
-    chan->queue_.kind = WEFT_WAIT_SEND;
-    weft_fiber_set_traits(self, WEFT_TRAIT_SENDS_FRONT, true);
-    result = weft_wait_until(&chan->queue_, key, deadline, (void *)(uintptr_t)item);
-    weft_fiber_set_traits(self, WEFT_TRAIT_SENDS_FRONT, false);
     return result;
 }
 

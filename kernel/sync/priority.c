@@ -61,7 +61,7 @@ static struct weft_fiber *apply(struct weft_fiber *fiber, uint32_t bits)
             if (fiber == vcpu->head.current) {
                 weft_runq_promote(fiber);
             }
-            if (!WEFT_CMSIS || !stays_behind(vcpu, fiber)) { /* other builds save the bytes */
+            if (weft_is_banded(vcpu) && !stays_behind(vcpu, fiber)) {
                 weft_bands_call(vcpu, reconsider());
             }
             weft_port_unlock(key);

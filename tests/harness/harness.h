@@ -28,7 +28,11 @@ struct test {
 #define CHECK(condition) ((condition) ? (void)0 : test_fail(__FILE__, __LINE__, #condition))
 #define CHECK_EQ(actual, expected)                                                                 \
     test_check_equal(__FILE__, __LINE__, (int64_t)(actual), (int64_t)(expected))
+#ifdef __clang_analyzer__ /* which must see that a failure does not return */
+#define CHECK_OK(call) ((call) == 0 ? (void)0 : test_fail(__FILE__, __LINE__, "failed"))
+#else
 #define CHECK_OK(call) CHECK_EQ(call, 0)
+#endif
 
 /* Compares the marks made since the last such check. */
 #define CHECK_ORDER(expected) test_check_order(__FILE__, __LINE__, expected)

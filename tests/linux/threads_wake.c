@@ -115,7 +115,7 @@ static void hold_block(struct objects *objects)
 
 static int allocate(struct objects *objects, weft_deadline_t deadline)
 {
-    void *block;
+    void *block = objects;
     int result = weft_pool_alloc(&objects->pool, &block, deadline);
     CHECK(block == (result == 0 ? objects->blocks : NULL));
     return result;

@@ -195,6 +195,7 @@ void step_pool(struct worker *worker)
 {
     void *block;
     if (torture_succeeded(worker, weft_pool_alloc(&pool, &block, torture_deadline(worker, true)))) {
+        CHECK(block != NULL);
         const struct worker *stamp[4] = {worker, worker, worker, worker};
         memcpy(block, stamp, sizeof stamp);
         torture_linger(worker);
