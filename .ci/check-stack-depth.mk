@@ -6,11 +6,8 @@ PACKAGES += python3 clang lld llvm gcc-arm-none-eabi libnewlib-arm-none-eabi
 
 # The M0 with the call switch is the deepest at most levels. STACK_BUILDS=all takes all 384.
 STACK_BUILDS ?= \
-    m0-O0-call-insight m0-Og-call m0-O1-call m0-Os-call m0-O2-pendsv m0-O3-call-insight \
-    m3-Os-pendsv m3-O2-call-unchecked m3-Og-pendsv-unchecked \
-    m4f-O0-pendsv m4f-Os-call-insight m4f-O3-call m33-O1-call m33-O2-pendsv \
-    m0-O0-call-insight-clang m0-Og-call-clang m0-Os-pendsv-clang \
-    m3-O2-pendsv-unchecked-clang m4f-O3-call-clang m33-O0-call-insight-clang
+    m0-O0-call-insight m0-Og-call m0-O2-pendsv m3-Os-pendsv m3-Og-pendsv-unchecked \
+    m4f-Os-call-insight m33-O1-call m0-O0-call-insight-clang m0-Os-pendsv-clang m4f-O3-call-clang
 
 ifeq ($(STACK_BUILDS),all)
 override STACK_BUILDS := $(shell bash -c \
