@@ -38,7 +38,7 @@ static WEFT_NOINLINE struct weft_fiber *requeue(struct weft_fiber *fiber, weft_k
 WEFT_INLINE bool stays_behind(const struct weft_vcpu *vcpu, const struct weft_fiber *fiber)
 {
     const struct weft_fiber *current = vcpu->head.current;
-    return fiber != current && vcpu->head.next == current &&
+    return current != NULL && fiber != current && vcpu->head.next == current &&
            fiber->priority_bit <= current->priority_bit;
 }
 
