@@ -18,6 +18,12 @@ WEFT_INLINE struct weft_fiber *weft_fiber_here(void)
     return weft_in_fiber() ? weft_current() : NULL;
 }
 
+/* Whether the caller was in a critical section, or masked, before it took the lock of `key`. */
+WEFT_INLINE bool weft_must_not_block(const struct weft_vcpu *vcpu, weft_key_t key)
+{
+    return WEFT_CHECKS && WEFT_UNLIKELY(weft_port_was_masked(key) || weft_vcpu_is_critical(vcpu));
+}
+
 WEFT_INLINE bool weft_can_switch(void)
 {
     return weft_in_fiber() && WEFT_LIKELY(!weft_port_is_masked());

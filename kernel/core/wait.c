@@ -9,7 +9,7 @@
 WEFT_INLINE int enqueue(struct weft_waitq *queue, weft_key_t key, struct weft_fiber *self,
                         struct weft_vcpu *vcpu)
 {
-    if (WEFT_CHECKS && WEFT_UNLIKELY(weft_port_was_masked(key) || weft_vcpu_is_critical(vcpu))) {
+    if (weft_must_not_block(vcpu, key)) {
         weft_port_unlock(key);
         return self->result = -WEFT_EPERM;
     }

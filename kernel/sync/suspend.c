@@ -79,7 +79,7 @@ int weft_resume_(void *fiber, uintptr_t id)
 /* Under the vCPU's lock, which it releases. */
 WEFT_INLINE int suspend_caller(struct weft_vcpu *vcpu, struct weft_fiber *self, weft_key_t key)
 {
-    if (WEFT_CHECKS && WEFT_UNLIKELY(weft_port_was_masked(key))) {
+    if (weft_must_not_block(vcpu, key)) {
         weft_port_unlock(key);
         return -WEFT_EPERM;
     }

@@ -108,3 +108,14 @@ TEST(preempted_background_fiber_is_suspended_at_once)
     CHECK_ORDER("r");
     CHECK_OK(test_join(higher));
 }
+
+TEST(fiber_cannot_suspend_itself_in_a_critical_section)
+{
+    if (!WEFT_CHECKS) {
+        test_skip("CHECKS=0");
+    }
+    weft_critical_t earlier = weft_critical_enter();
+    int result = weft_suspend(weft_self());
+    weft_critical_leave(earlier);
+    CHECK_EQ(result, -WEFT_EPERM);
+}
