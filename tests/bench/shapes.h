@@ -12,6 +12,33 @@
 #define SHORT_SLEEP_US 100
 #define SHORT_SLEEPS 201U
 
+#define STAGES 4U
+#define PIPELINE_WORDS 25U
+#define PIPELINE_MESSAGES(vcpus) ((vcpus) == 1 ? 3000000U : 500000U)
+
+#define LOCKERS_PER_VCPU 8U
+#define LOCKS_PER_YIELD 100U
+#define SPREAD_MUTEXES 10000U
+#define LOCKS_PER_FIBER(mutexes) ((mutexes) == 1 ? 100000U : 400000U)
+
+#define VISITED_MUTEXES 64U
+#define VISITS 300U
+#define LEAST_VISIT_GAP_US 100U
+#define MOST_VISIT_GAP_US 1000U
+
+#define LEAVES 1000000U
+#define BRANCHES 10U
+#define SUM_OF_LEAVES ((uint64_t)LEAVES * (LEAVES - 1) / 2)
+
+#define CROWD 100000U
+#define LEAST_NAP_US 1000U
+#define MOST_NAP_US 50000U
+#define TIMED_WAKES 200000U
+
+#define ECHO_BYTES 64
+#define ECHO_REQUESTS 30000U
+#define ECHO_TIMEOUT_US 5000000U
+
 static inline size_t yield_rounds(size_t fibers)
 {
     return 2 * bench_repeats / fibers;

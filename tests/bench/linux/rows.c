@@ -1,45 +1,13 @@
 /* The Linux rows of the core. */
-#include "bench.h"
-#include "shapes.h"
+#include "host.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <semaphore.h>
 #include <stdlib.h>
 
-weft_vcpu_t bench_other_vcpu;
-
-static sem_t other_is_up;
-static weft_sem_t other_may_end;
 static weft_sem_t ping;
 static weft_sem_t pong;
 static weft_chan_t chan;
 static volatile size_t count;
 static bool stop;
-
-static void *stay_alive(void *unused)
-{
-    bench_other_vcpu = weft_vcpu_of(weft_self());
-    sem_post(&other_is_up);
-    weft_sem_take(&other_may_end, WEFT_FOREVER);
-    return unused;
-}
-
-static void *run_other(void *unused)
-{
-    BENCH_CHECK(weft_run(stay_alive, NULL, NULL) == 0);
-    return unused;
-}
-
-void bench_run_vcpus(weft_entry_t first, void *arg)
-{
-    pthread_t thread;
-    BENCH_CHECK(sem_init(&other_is_up, 0, 0) == 0);
-    BENCH_CHECK(pthread_create(&thread, NULL, run_other, NULL) == 0);
-    BENCH_CHECK(sem_wait(&other_is_up) == 0 && weft_run(first, arg, NULL) == 0);
-    weft_sem_give(&other_may_end);
-    BENCH_CHECK(pthread_join(thread, NULL) == 0);
-}
 
 DEFINE_DEEP_CALLS(weft_yield(), count)
 
@@ -158,38 +126,6 @@ static double xvcpu_pingpong(size_t trips)
     return cost;
 }
 
-static _Alignas(128) size_t line;
-
-static void bounce_line(size_t first, size_t trips)
-{
-    for (size_t turn = first; turn < 2 * trips; turn += 2) {
-        while (__atomic_load_n(&line, __ATOMIC_ACQUIRE) != turn) {
-        }
-        __atomic_store_n(&line, turn + 1, __ATOMIC_RELEASE);
-    }
-}
-
-static void *answer_line(void *trips)
-{
-    bounce_line(1, (size_t)trips);
-    return NULL;
-}
-
-/* The floor for any exchange between two cores. A host may move them nearer or further apart. */
-static double line_pingpong(size_t trips)
-{
-    cpu_set_t cores;
-    pthread_t thread;
-    if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2) {
-        return BENCH_ABSENT;
-    }
-    BENCH_CHECK(pthread_create(&thread, NULL, answer_line, (void *)trips) == 0);
-    bench_begin();
-    bounce_line(0, trips);
-    BENCH_CHECK(pthread_join(thread, NULL) == 0 && line == 2 * trips);
-    return bench_end(trips);
-}
-
 static void sleep_briefly(void)
 {
     BENCH_CHECK(weft_sleep(SHORT_SLEEP_US) == 0);
@@ -249,12 +185,13 @@ BENCH(timed_10k_wrapped_higher, bench_timed_10k_wrapped, BENCH_HIGHER);
 BENCH(mutex, bench_mutex, 0);
 BENCH(chan_1, stream, 1);
 BENCH(chan_2, stream, 2);
+BENCH_CACHE_LINE(chan_2);
 BENCH(chan_pingpong, bench_chan_pingpong, BENCH_EQUAL);
 BENCH(chan_pingpong_higher, bench_chan_pingpong, BENCH_HIGHER);
 BENCH(chan_pingpong_wrapped, bench_chan_pingpong_wrapped, BENCH_EQUAL);
 BENCH(chan_pingpong_wrapped_higher, bench_chan_pingpong_wrapped, BENCH_HIGHER);
 BENCH(xvcpu_pingpong, xvcpu_pingpong, 50000);
-BENCH_PLAIN(xvcpu_pingpong, "cache line", NULL, line_pingpong, 200000);
+BENCH_CACHE_LINE(xvcpu_pingpong);
 BENCH(lateness, lateness, 0);
 BENCH(wide_migrate_1, migrate, 1);
 BENCH(wide_migrate_10, migrate, 10);

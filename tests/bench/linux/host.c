@@ -1,0 +1,95 @@
+#include "host.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+
+weft_vcpu_t bench_other_vcpu;
+
+static sem_t other_is_up;
+static weft_sem_t other_may_end;
+
+static void *stay_alive(void *unused)
+{
+    bench_other_vcpu = weft_vcpu_of(weft_self());
+    sem_post(&other_is_up);
+    weft_sem_take(&other_may_end, WEFT_FOREVER);
+    return unused;
+}
+
+static void *run_other(void *unused)
+{
+    BENCH_CHECK(weft_run(stay_alive, NULL, NULL) == 0);
+    return unused;
+}
+
+void bench_run_vcpus(weft_entry_t first, void *arg)
+{
+    pthread_t thread;
+    BENCH_CHECK(sem_init(&other_is_up, 0, 0) == 0);
+    BENCH_CHECK(pthread_create(&thread, NULL, run_other, NULL) == 0);
+    BENCH_CHECK(sem_wait(&other_is_up) == 0 && weft_run(first, arg, NULL) == 0);
+    weft_sem_give(&other_may_end);
+    BENCH_CHECK(pthread_join(thread, NULL) == 0);
+}
+
+static _Alignas(128) size_t line;
+
+static void bounce_line(size_t first, size_t trips)
+{
+    for (size_t turn = first; turn < 2 * trips; turn += 2) {
+        while (__atomic_load_n(&line, __ATOMIC_ACQUIRE) != turn) {
+        }
+        __atomic_store_n(&line, turn + 1, __ATOMIC_RELEASE);
+    }
+}
+
+static void *answer_line(void *trips)
+{
+    bounce_line(1, (size_t)trips);
+    return NULL;
+}
+
+double bench_cache_line(size_t trips)
+{
+    cpu_set_t cores;
+    pthread_t thread;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2) {
+        return BENCH_ABSENT;
+    }
+    BENCH_CHECK(pthread_create(&thread, NULL, answer_line, (void *)trips) == 0);
+    bench_begin();
+    bounce_line(0, trips);
+    BENCH_CHECK(pthread_join(thread, NULL) == 0 && line == 2 * trips);
+    return bench_end(trips);
+}
+
+double bench_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+#define UNTIMED_NAPS (3 * CROWD / 2) /* by then every fiber has started */
+#define ALL_NAPS (UNTIMED_NAPS + TIMED_WAKES)
+
+static size_t naps;
+static double cpu_for_wakes;
+
+uint32_t bench_next_nap(void)
+{
+    naps++;
+    if (naps == UNTIMED_NAPS) {
+        cpu_for_wakes = -bench_clock(CLOCK_PROCESS_CPUTIME_ID);
+    } else if (naps == ALL_NAPS) {
+        cpu_for_wakes += bench_clock(CLOCK_PROCESS_CPUTIME_ID);
+    }
+    return naps <= ALL_NAPS ? LEAST_NAP_US + bench_random(MOST_NAP_US - LEAST_NAP_US) : 0;
+}
+
+double bench_cpu_for_a_wake(void)
+{
+    BENCH_CHECK(naps == ALL_NAPS + CROWD);
+    return cpu_for_wakes / TIMED_WAKES;
+}
