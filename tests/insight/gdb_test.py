@@ -5,12 +5,16 @@ import faulthandler
 import glob
 import re
 import resource
+import signal
 import subprocess
 import tempfile
 
 import gdb
 
-faulthandler.dump_traceback_later(120, exit=True, file=2)
+# GDB has hung in `run` on a loaded machine, so it gets no thread that it might lose a wake-up to.
+gdb.execute("maintenance set worker-threads 0")
+faulthandler.register(signal.SIGALRM, file=2, chain=True)
+signal.alarm(120)
 ON_BOARD = gdb.selected_inferior().architecture().name().startswith("arm")
 START = "weft_cortex_m_start" if ON_BOARD else "weft_x86_64_start"
 results = []
