@@ -21,8 +21,15 @@ ifneq ($(call has_header,boost/fiber/fiber.hpp),)
 BENCH_SOURCES += tests/bench/peers/boost.cpp
 BENCH_LIBS += -l:libboost_fiber.a -l:libboost_context.a -lstdc++
 endif
+ifneq ($(shell command -v go),)
+BENCH_SOURCES += tests/bench/peers/go.c
+BENCH_GO := $(OUT)/weft-bench-go
 endif
 endif
+endif
+
+$(OUT)/weft-bench-go: tests/bench/peers/rows.go
+	$(Q)go build -o $@ $<
 
 BENCH_FLAGS := -iquote tests/bench
 $(OBJ)/tests/bench/%.c.o: FLAGS = $(PROGRAM_FLAGS) $(BENCH_FLAGS)
@@ -35,7 +42,8 @@ $(OBJ)/%.wrapped.o: % $(OBJ)/flags
 	$(Q)$(CC) $(PROGRAM_FLAGS) $(BENCH_FLAGS) -DBENCH_WRAPPED -MMD -MP -c $< -o $@
 
 $(BENCH_PROGRAM): LINK_LIBS += $(BENCH_LIBS)
-$(BENCH_PROGRAM): $(call objects,$(BENCH_SOURCES)) $(if $(BOARD),,$(call wrapped,tests/bench/workloads.c)) $(RUNTIME)
+$(BENCH_PROGRAM): $(call objects,$(BENCH_SOURCES)) $(if $(BOARD),,$(call wrapped,tests/bench/workloads.c)) \
+    $(RUNTIME) | $(BENCH_GO)
 	$(link)
 
 .PHONY: bench bench-build bench-variant size size-variant matrix profile

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define MOST_RUNS 99
-#define MOST_ENTRANTS 8
+#define MOST_ENTRANTS 12
 #define SECONDS_PER_RUN 120
 
 const size_t bench_repeats = 500000;

@@ -33,6 +33,7 @@
 #define CROWD 100000U
 #define LEAST_NAP_US 1000U
 #define MOST_NAP_US 50000U
+#define UNTIMED_NAPS (3 * CROWD / 2) /* by then every fiber has started */
 #define TIMED_WAKES 200000U
 
 #define ECHO_BYTES 64

@@ -71,7 +71,6 @@ double bench_clock(clockid_t clock)
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-#define UNTIMED_NAPS (3 * CROWD / 2) /* by then every fiber has started */
 #define ALL_NAPS (UNTIMED_NAPS + TIMED_WAKES)
 
 static size_t naps;

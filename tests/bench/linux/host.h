@@ -22,6 +22,11 @@ struct bench_task {
     size_t vcpu;
 };
 
+/* What a pipeline carries. */
+struct parcel {
+    uint32_t words[PIPELINE_WORDS];
+};
+
 /* Each of CROWD fibers on one vCPU sleeps for bench_next_nap() microseconds, until that is 0. */
 uint32_t bench_next_nap(void);
 double bench_cpu_for_a_wake(void);

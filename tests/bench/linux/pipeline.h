@@ -8,10 +8,6 @@
 
 #include "host.h"
 
-struct parcel {
-    uint32_t words[PIPELINE_WORDS];
-};
-
 struct stage {
     void *in;
     void *out;

@@ -1,5 +1,5 @@
 // Boost.Fiber with pooled stacks, and raw Boost.Context, from Debian's libboost-fiber-dev.
-#include "shapes.h"
+#include "linux/host.h"
 
 #include <boost/context/detail/fcontext.hpp>
 #include <boost/fiber/all.hpp>
@@ -222,9 +222,65 @@ static double lateness(size_t /* unused */)
     return median_lateness([] { boost::this_fiber::sleep_for(microseconds(SHORT_SLEEP_US)); });
 }
 
+static void run_share(const bench_task *tasks, size_t size, size_t vcpu)
+{
+    std::vector<fibers::fiber> all;
+    for (size_t i = 0; i < size; i++) {
+        if (tasks[i].vcpu == vcpu) {
+            all.emplace_back(std::allocator_arg, fibers::fixedsize_stack(STACK_BYTES),
+                             tasks[i].entry, tasks[i].arg);
+        }
+    }
+    for (fibers::fiber &fiber : all) {
+        fiber.join();
+    }
+}
+
+static void run_tasks(const bench_task *tasks, size_t size)
+{
+    std::thread other(run_share, tasks, size, 1);
+    run_share(tasks, size, 0);
+    other.join();
+}
+
+using entrant_mutex_t = fibers::mutex;
+using boost::this_fiber::yield;
+
+static void lock(fibers::mutex *mutex)
+{
+    mutex->lock();
+}
+
+static void unlock(fibers::mutex *mutex)
+{
+    mutex->unlock();
+}
+
+#include "linux/locking.h"
+
+using parcel_channel = fibers::buffered_channel<parcel>;
+
+static void *open_channel(size_t /* unused */)
+{
+    return new parcel_channel(CHAN_CAPACITY);
+}
+
+static WEFT_NOINLINE void send_item(void *channel, const void *item)
+{
+    static_cast<parcel_channel *>(channel)->push(*static_cast<const parcel *>(item));
+}
+
+static WEFT_NOINLINE void receive_item(void *channel, void *item)
+{
+    static_cast<parcel_channel *>(channel)->pop(*static_cast<parcel *>(item));
+}
+
+#include "linux/pipeline.h"
+
 #define FIBER(row, run, size) BENCH_PLAIN(row, "Boost.Fiber", nullptr, run, size)
 FIBER(yield_2, yield_many, 2);
 BENCH_PLAIN(yield_2, "Boost.Context", nullptr, jump, 0);
+FIBER(yield_10_wrapped, yield_many, 10);
 FIBER(yield_deep, yield_deep, 0);
 BENCH_PLAIN(yield_deep, "Boost.Context", nullptr, jump, 1);
 FIBER(yield_1k, yield_many, 1000);
@@ -232,9 +288,16 @@ FIBER(yield_100k, yield_many, 100000);
 FIBER(spawn_join, spawn_and_join, 1);
 FIBER(spawn_batch, spawn_and_join, SPAWN_BATCH);
 FIBER(sem_pingpong, pingpong, 0);
+FIBER(sem_pingpong_wrapped, pingpong, 0);
 FIBER(timed_10k, pingpong, SLEEPERS);
 FIBER(mutex, lock_and_unlock, 0);
 FIBER(chan_1, stream, 1);
 FIBER(chan_2, stream, 2);
 FIBER(xvcpu_pingpong, pingpong_across, 2000);
 FIBER(lateness, lateness, 0);
+FIBER(pipeline_1, pipeline, 1);
+FIBER(pipeline_2, pipeline, 2);
+FIBER(mutex_contended, share_mutexes, 1);
+FIBER(mutex_spread, share_mutexes, SPREAD_MUTEXES);
+FIBER(visit, visit, 0);
+FIBER(visit_owner, visit, 1);

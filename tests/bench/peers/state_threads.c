@@ -1,9 +1,10 @@
 /* State Threads, from Debian's libst-dev. It has one thread, and no yield or semaphore of its own:
  * a sleep of 0 and a count with a condition variable stand in. */
-#include "shapes.h"
+#include "linux/host.h"
 
 #include <st.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define SECOND 1000000U
 
@@ -16,7 +17,7 @@ static volatile size_t count;
 static bool stop;
 static struct semaphore ping;
 static struct semaphore pong;
-static st_utime_t patience;
+static st_utime_t patience = ST_UTIME_NO_TIMEOUT;
 
 static st_thread_t spawn(void *(*entry)(void *))
 {
@@ -183,7 +184,6 @@ static double stream(size_t unused)
 {
     (void)unused;
     start();
-    patience = ST_UTIME_NO_TIMEOUT;
     pong.count = CHAN_CAPACITY;
     spawn(produce);
     bench_begin();
@@ -193,6 +193,102 @@ static double stream(size_t unused)
         give(&pong);
     }
     return bench_end(bench_repeats);
+}
+
+static void run_tasks(const struct bench_task *tasks, size_t task_count)
+{
+    st_thread_t threads[STAGES];
+    for (size_t i = 0; i < task_count; i++) {
+        threads[i] = st_thread_create(tasks[i].entry, tasks[i].arg, 1, STACK_BYTES);
+    }
+    for (size_t i = 0; i < task_count; i++) {
+        BENCH_CHECK(st_thread_join(threads[i], NULL) == 0);
+    }
+}
+
+/* Its one sender and one receiver never wait at the same time. */
+struct channel {
+    st_cond_t changed;
+    size_t item_size;
+    size_t sent;
+    size_t received;
+    char items[];
+};
+
+static void *open_channel(size_t item_size)
+{
+    struct channel *channel = bench_allocate(1, sizeof *channel + CHAN_CAPACITY * item_size);
+    channel->changed = st_cond_new();
+    channel->item_size = item_size;
+    return channel;
+}
+
+static WEFT_NOINLINE void send_item(struct channel *channel, const void *item)
+{
+    while (channel->sent - channel->received == CHAN_CAPACITY) {
+        st_cond_wait(channel->changed);
+    }
+    size_t slot = channel->sent++ % CHAN_CAPACITY;
+    memcpy(channel->items + slot * channel->item_size, item, channel->item_size);
+    st_cond_signal(channel->changed);
+}
+
+static WEFT_NOINLINE void receive_item(struct channel *channel, void *item)
+{
+    while (channel->sent == channel->received) {
+        st_cond_wait(channel->changed);
+    }
+    size_t slot = channel->received++ % CHAN_CAPACITY;
+    memcpy(item, channel->items + slot * channel->item_size, channel->item_size);
+    st_cond_signal(channel->changed);
+}
+
+#include "linux/pipeline.h"
+
+static double start_pipeline(size_t vcpus)
+{
+    start();
+    return pipeline(vcpus);
+}
+
+static void *nap(void *unused)
+{
+    for (uint32_t us = bench_next_nap(); us != 0; us = bench_next_nap()) {
+        BENCH_CHECK(st_usleep(us) == 0);
+    }
+    give(&pong);
+    return unused;
+}
+
+static double nap_in_crowd(size_t threads)
+{
+    start();
+    for (size_t i = 0; i < threads; i++) {
+        spawn(nap);
+    }
+    for (size_t i = 0; i < threads; i++) {
+        take(&pong);
+    }
+    return bench_cpu_for_a_wake();
+}
+
+static void *wait_at_gate(void *unused)
+{
+    count++;
+    take(&ping);
+    return unused;
+}
+
+static double spawn_first(size_t threads)
+{
+    start();
+    bench_begin();
+    for (size_t i = 0; i < threads; i++) {
+        spawn(wait_at_gate);
+    }
+    st_usleep(0);
+    BENCH_CHECK(count == threads);
+    return bench_end(threads);
 }
 
 static void sleep_briefly(void)
@@ -209,13 +305,18 @@ static double lateness(size_t unused)
 
 #define ST(row, run, size) BENCH_PLAIN(row, "State Threads", NULL, run, size)
 ST(yield_2, yield_many, 2);
+ST(yield_10_wrapped, yield_many, 10);
 ST(yield_deep, yield_deep, 0);
 ST(yield_1k, yield_many, 1000);
 ST(yield_100k, yield_many, 100000);
 ST(spawn_join, spawn_and_join, 1);
 ST(spawn_batch, spawn_and_join, SPAWN_BATCH);
 ST(sem_pingpong, pingpong, 0);
+ST(sem_pingpong_wrapped, pingpong, 0);
 ST(timed_10k, pingpong, SLEEPERS);
 ST(mutex, lock_and_unlock, 0);
 ST(chan_1, stream, 0);
 ST(lateness, lateness, 0);
+ST(pipeline_1, start_pipeline, 1);
+ST(sleepers_100k, nap_in_crowd, CROWD);
+ST(spawn_first, spawn_first, CROWD);
