@@ -29,8 +29,7 @@ static struct {
     bool marked;     /* that call has pended PendSV, which cannot come until then */
 } tick;
 
-/* Counts the wraps since the last reading. `owed` is ENTERED if the caller is the handler's call.
- */
+/* Counts the wraps since the last reading. `owed` is ENTERED for weft_clock_tick, otherwise 0. */
 static void read_counter(uint32_t owed)
 {
     uint32_t counted = tick.counted;
@@ -147,8 +146,7 @@ void weft_clock_tick(uint32_t period_us)
         tick.last_wrap = tick.last_wrap - tick.period + period_us;
     }
     tick.period = period_us;
-    /* Also for a deadline in the period that now begins: it may have passed when the kernel looks.
-     */
+    /* A deadline in the period that now begins may have passed by the time the kernel looks. */
     bool due = tick.alarm - 1U < tick.last_wrap + period_us;
     weft_port_unlock(key);
     if (due) {
@@ -175,6 +173,19 @@ void weft_clock_skip(uint64_t us)
     }
 }
 
+/* Prepares for an ISR that preempts the next handler before its call. ARMv6-M does not show that
+ * the handler is active, so there only a reading from late in the period gives the wrap away. */
+static void expect_wrap(void)
+{
+    if (SEES_HANDLER) {
+        *(volatile bool *)&tick.returned = true;
+    } else {
+        weft_key_t key = weft_port_lock(NULL);
+        read_counter(0);
+        weft_port_unlock(key);
+    }
+}
+
 /* Some chips stop SysTick in WFI, and no test of that would come back from one that does. */
 bool weft_cortex_m_idle_awake(const struct weft_vcpu *vcpu)
 {
@@ -183,7 +194,7 @@ bool weft_cortex_m_idle_awake(const struct weft_vcpu *vcpu)
     }
     weft_vcpu_allow_preemption();
     do {
-        *(volatile bool *)&tick.returned = true;
+        expect_wrap();
     } while (!weft_vcpu_has_work(vcpu) && weft_vcpu_has_fibers(vcpu));
     weft_cortex_m_others_ran();
     return true;

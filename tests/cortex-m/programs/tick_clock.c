@@ -205,8 +205,7 @@ static void check_time_late(void)
 {
     before_tick = NULL;
     core_delay(PERIOD_US * 500);
-    /* ARMv6-M knows that the handler is active only in the handler. */
-    __ARM_ARCH > 6 ? board_interrupt(check_time) : check_time();
+    board_interrupt(check_time);
 }
 
 #if __ARM_ARCH > 6 && !WEFT_SWITCH_BY_CALL
@@ -224,6 +223,21 @@ TEST(tick_clock_is_right_before_the_call_though_the_core_was_idle_and_nobody_rea
 {
     start_and_mark_origin();
     before_tick = check_time_late;
+    CHECK_OK(weft_sleep(2 * PERIOD_US));
+    check_time();
+}
+
+static void check_time_late_in_the_handler(void)
+{
+    before_tick = NULL;
+    core_delay(PERIOD_US * 500);
+    check_time();
+}
+
+TEST(tick_clock_is_right_in_the_handler_before_its_call)
+{
+    start_and_mark_origin();
+    before_tick = check_time_late_in_the_handler;
     CHECK_OK(weft_sleep(2 * PERIOD_US));
     check_time();
 }
