@@ -35,11 +35,6 @@ static bool is_in_cycle(weft_fiber_t first)
     return false;
 }
 
-int weft_sim_write(void *stream, const char *text, size_t size)
-{
-    return fwrite(text, 1, size, stream) == size ? 0 : -EIO;
-}
-
 /* Returns whether weft_interrupt could still end it. */
 static bool report(void)
 {

@@ -1,6 +1,7 @@
 /* When nothing can run again: the report, and clearing the way for another weft_run. */
 #include "../../kernel/core/sleep_queue.h"
 #include "../../kernel/inspect/abandon.h"
+#include "lines.h"
 
 #include <stdio.h>
 #include <weft/inspect.h>
@@ -67,17 +68,16 @@ void weft_sim_forget_ended(void)
     }
 }
 
-static int write_to_stderr(void *unused, const char *text, size_t size)
+int weft_sim_write(void *stream, const char *text, size_t size)
 {
-    (void)unused;
-    return fwrite(text, 1, size, stderr) == size ? 0 : -EIO;
+    return fwrite(text, 1, size, stream) == size ? 0 : -EIO;
 }
 
 static void report(const struct weft_vcpu *vcpu)
 {
     (void)fflush(stdout); /* so that the report comes last where the two streams meet */
     (void)fputs("weft: deadlock: nothing can ever run again\n", stderr);
-    weft_waits_print(write_to_stderr, NULL);
+    weft_waits_print(weft_sim_write, stderr);
     if (!weft_sleepq_is_empty(vcpu)) {
         (void)fputs("a timer is armed for a time that never comes\n", stderr);
     }
@@ -95,7 +95,7 @@ static void discard(struct weft_fiber *fiber)
 void weft_sim_break_deadlock(struct weft_vcpu *vcpu)
 {
     report(vcpu);
-    weft_sim_stop_interrupts();
+    weft_sim_lines_stop();
     weft_sim_last_id_at_deadlock = weft_sim_last_id;
     weft_vcpu_abandon(vcpu, discard);
 

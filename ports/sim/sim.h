@@ -27,7 +27,6 @@ uint64_t weft_sim_time_ns(void);
 uint64_t weft_sim_read_clock(void);
 /* Sleeps until an interrupt is raised. Returns false if none that could wake a fiber ever will. */
 bool weft_sim_await_interrupt(void);
-void weft_sim_stop_interrupts(void);
 bool weft_sim_is_masked(void);
 
 /* step.c */
@@ -43,8 +42,6 @@ void weft_sim_look_for_cycle(struct weft_fiber *leaving);
 /* The run goes on. Reports the cycle that has been found, if any. */
 void weft_sim_report_cycle(void);
 void weft_sim_forget_cycle(void);
-/* A weft_write_t for a FILE. */
-int weft_sim_write(void *stream, const char *text, size_t size);
 
 /* deadlock.c */
 
@@ -53,6 +50,8 @@ extern uintptr_t weft_sim_last_id_at_deadlock;
 /* Says who waits for what, and ends every fiber without running it. */
 void weft_sim_break_deadlock(struct weft_vcpu *vcpu);
 void weft_sim_forget_ended(void);
+/* A weft_write_t for a FILE. */
+int weft_sim_write(void *stream, const char *text, size_t size);
 
 /* port.c */
 
@@ -62,7 +61,7 @@ void weft_sim_set_alarm(uint64_t deadline);
 /* Whether the fiber still runs on the stack that it gives up, so that the rest must wait. */
 bool weft_sim_postpone(struct weft_fiber *fiber);
 
-/* The taps of ports/host and ports/x86_64. */
+/* What ports/host and ports/x86_64 call. */
 void weft_sim_request_switch(void);
 void weft_sim_dispatch(void);
 void weft_sim_on_arrival(void);

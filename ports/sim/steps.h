@@ -53,9 +53,6 @@ void weft_sim_program_step(const uint8_t *pc, const volatile void *address,
 void weft_sim_pass(uint32_t ns, struct weft_sim_step *step);
 /* The handler of the running ISR, or NULL. */
 weft_sim_handler_t weft_sim_running_handler(void);
-bool weft_sim_is_interrupt_pending(void);
-/* The lines that are armed or pending. */
-const weft_sim_irq_t *weft_sim_lines(void);
 /* The time until it would interrupt the running code were there no mask, or UINT64_MAX. */
 uint64_t weft_sim_ns_until(const weft_sim_irq_t *irq);
 /* Keeps the running code where it is. Interrupts come meanwhile. */

@@ -9,7 +9,7 @@
 #ifndef WEFT_SIM_EXPLORE_H
 #define WEFT_SIM_EXPLORE_H
 
-#include "../steps.h"
+#include "../lines.h"
 
 #include <setjmp.h>
 #include <weft/inspect.h>

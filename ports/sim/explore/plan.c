@@ -105,7 +105,7 @@ void weft_sim_plan_step(uint32_t ns, const volatile void *address, enum weft_sim
     step.awaited_line = is_steered ? weft_sim_steer(&step) : listed_line(&step);
     step.admits_interrupts = !plan.exclusive || step.awaited_line != 0;
     /* An interrupt that can wait no longer still lands between statements, not inside one. */
-    if (!step.admits_interrupts && weft_sim_is_interrupt_pending()) {
+    if (!step.admits_interrupts && weft_sim_may_be_pending) {
         step.admits_interrupts = ++held > LONGEST_HOLD && kind < WEFT_SIM_READ;
     }
     weft_sim_pass(ns, &step);
