@@ -36,7 +36,7 @@ $(BUGS_OBJECTS): FLAGS = $(PROGRAM_FLAGS) $(STEP_FLAGS)
 $(BUGS_PROGRAM): $(BUGS_OBJECTS) $(RUNTIME)
 	$(link)
 
-test-bugs: $(BUGS_PROGRAM) ## PORT=sim: find twenty planted bugs, and try TWIN_SEEDS seeds on each corrected twin
+test-bugs: $(BUGS_PROGRAM) ## PORT=sim: find the planted bugs, and try TWIN_SEEDS seeds on each corrected twin
 	$(Q)sh tests/sim/bugs/run.sh $< $(TWIN_SEEDS)
 
 .PHONY: test-commands

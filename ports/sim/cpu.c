@@ -46,6 +46,9 @@ static void take(weft_sim_irq_t *irq, struct weft_sim_step *step)
     weft_sim_pass(weft_sim_kernel_step_ns(), NULL);
     weft_trace_interrupt_begin((uint16_t)level);
     weft_x86_64_call_as_isr(handler);
+    if (weft_sim_tear.word != NULL) {
+        weft_sim_kernel_step(); /* the handler's last access ends in the handler */
+    }
     weft_trace_interrupt_end((uint16_t)level);
     level = interrupted;
     running_handler = interrupted_handler;

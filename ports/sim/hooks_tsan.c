@@ -29,6 +29,9 @@
 #define ACCESSES(bytes)                                                                            \
     ACCESS(read##bytes, READ)                                                                      \
     ACCESS(write##bytes, WRITE)                                                                    \
+    UNALIGNED_ACCESSES(bytes)
+
+#define UNALIGNED_ACCESSES(bytes)                                                                  \
     ACCESS(unaligned_read##bytes, READ)                                                            \
     ACCESS(unaligned_write##bytes, WRITE)
 
@@ -86,10 +89,21 @@
 #define IGNORED(name) FENCE(name, __atomic_signal_fence)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Only these hooks can tear an access. Clang's cannot tell a plain one from an atomic one. */
+DEFINE(void, read8, uint64_t *address)
+{
+    weft_sim_read_step_64(WEFT_SIM_CALLER, address);
+}
+
+DEFINE(void, write8, uint64_t *address)
+{
+    weft_sim_write_step_64(WEFT_SIM_CALLER, address);
+}
+
 ACCESSES(1)
 ACCESSES(2)
 ACCESSES(4)
-ACCESSES(8)
+UNALIGNED_ACCESSES(8)
 ACCESSES(16)
 ACCESS(vptr_read, READ)
 WIDE_ACCESS(vptr_update, WRITE)

@@ -44,17 +44,39 @@ uint32_t weft_sim_kernel_step_ns(void)
                                 : weft_sim_draw_step_ns();
 }
 
-void weft_sim_kernel_step_of(uint32_t ns)
+/* No plan applies to the idle context's own code, which is there to be interrupted. */
+static void pass(uint32_t ns, const volatile void *address, enum weft_sim_step_kind kind)
 {
-    if (is_frozen) {
-        return;
-    }
-    /* The idle context is there to be interrupted. */
     if (WEFT_UNLIKELY(weft_sim_has_plan) &&
-        (weft_current() != weft_vcpu_head()->idle || weft_sim_running_handler() != NULL)) {
-        weft_sim_plan_step(ns, NULL, WEFT_SIM_IN_KERNEL);
+        (kind != WEFT_SIM_IN_KERNEL || weft_current() != weft_vcpu_head()->idle ||
+         weft_sim_running_handler() != NULL)) {
+        weft_sim_plan_step(ns, address, kind);
     } else {
         weft_sim_pass(ns, NULL);
+    }
+}
+
+static WEFT_NOINLINE void pass_torn(uint32_t ns, const volatile void *address,
+                                    enum weft_sim_step_kind kind)
+{
+    struct weft_sim_tear write = weft_sim_tear_begin();
+    pass(ns, address, kind);
+    weft_sim_tear_end(&write);
+}
+
+static void step(uint32_t ns, const volatile void *address, enum weft_sim_step_kind kind)
+{
+    if (WEFT_UNLIKELY(weft_sim_tear.word != NULL)) {
+        pass_torn(ns, address, kind);
+    } else {
+        pass(ns, address, kind);
+    }
+}
+
+void weft_sim_kernel_step_of(uint32_t ns)
+{
+    if (!is_frozen) {
+        step(ns, NULL, WEFT_SIM_IN_KERNEL);
     }
 }
 
@@ -77,14 +99,10 @@ void weft_sim_program_step(const uint8_t *pc, const volatile void *address,
     }
     uint32_t ns = weft_sim_cpu_hz != 0 ? weft_sim_instructions_ns(weft_sim_instructions_at(pc))
                                        : 1 + weft_sim_draw_step_ns() / PROGRAM_STEPS_PER_STEP;
-    if (!weft_sim_has_plan) {
-        weft_sim_pass(ns, NULL);
-        return;
-    }
     if (weft_sim_place.is_at_access) {
         weft_sim_place.last_access = weft_sim_place.pc;
     }
     weft_sim_place.pc = pc;
     weft_sim_place.is_at_access = kind >= WEFT_SIM_READ;
-    weft_sim_plan_step(ns, address, kind);
+    step(ns, address, kind);
 }

@@ -15,7 +15,9 @@ enum weft_sim_step_kind { WEFT_SIM_IN_KERNEL, WEFT_SIM_BLOCK, WEFT_SIM_READ, WEF
 struct weft_sim_place {
     const uint8_t *pc;          /* of its last step outside the kernel, or NULL */
     const uint8_t *last_access; /* the pc of the access before that step, or NULL */
+    const uint8_t *torn_pc;     /* of the 64-bit write that this step splits, or NULL */
     bool is_at_access;
+    struct weft_sim_preemption *record; /* of the first preemption at this step, or NULL */
     struct weft_sim_target *target;
     unsigned steps_to_target;
 };
@@ -30,7 +32,6 @@ struct weft_sim_step {
     bool interrupted;
     uint32_t awaited_line; /* 0 once it has been taken */
     uint64_t stalled_ns;
-    struct weft_sim_preemption *record;
 };
 
 /* step.c */
@@ -46,6 +47,23 @@ void weft_sim_kernel_step(void);
 void weft_sim_kernel_step_of(uint32_t ns);
 void weft_sim_program_step(const uint8_t *pc, const volatile void *address,
                            enum weft_sim_step_kind kind);
+
+/* tear.c */
+
+/* A 64-bit access that the next step has to finish. */
+extern struct weft_sim_tear {
+    volatile uint64_t *word; /* NULL if there is none */
+    enum weft_sim_step_kind kind;
+    const uint8_t *pc;
+    uint64_t whole; /* the true value at a read; the old one at a write, and then the new */
+    uint64_t shown; /* to a read */
+} weft_sim_tear;
+
+void weft_sim_read_step_64(const uint8_t *pc, volatile uint64_t *word);
+void weft_sim_write_step_64(const uint8_t *pc, volatile uint64_t *word);
+/* Around that next step. The first returns the write that it has left half done, if any. */
+struct weft_sim_tear weft_sim_tear_begin(void);
+void weft_sim_tear_end(const struct weft_sim_tear *write);
 
 /* cpu.c */
 
@@ -74,6 +92,8 @@ extern bool weft_sim_has_plan;
 void weft_sim_plan_step(uint32_t ns, const volatile void *address, enum weft_sim_step_kind kind);
 void weft_sim_plan_on_interrupt(struct weft_sim_step *step, const weft_sim_irq_t *irq);
 void weft_sim_plan_on_switch(const struct weft_sim_step *step, const struct weft_fiber *to);
+/* The step that has just ended lay between the halves of a read. */
+void weft_sim_plan_on_torn_read(void);
 /* The program has raised a line itself, and may count on its being taken. */
 void weft_sim_plan_on_pend(void);
 

@@ -40,6 +40,7 @@ struct weft_sim_preemption {
     uint64_t stalled_ns;
     const uint8_t *pc;
     const uint8_t *last_access;
+    const uint8_t *torn_pc; /* of the 64-bit access that it has torn, or NULL */
     bool in_kernel;
     bool forced; /* not in the exclusive plan, but the interrupt could wait no longer */
     weft_sim_handler_t handler;

@@ -100,6 +100,7 @@ static void stall(struct weft_sim_step *step)
 void weft_sim_plan_step(uint32_t ns, const volatile void *address, enum weft_sim_step_kind kind)
 {
     struct weft_sim_step step = {.kind = kind, .address = address};
+    weft_sim_place.record = NULL;
     step.site = site_of(weft_sim_place.pc);
     step.visit = ++visits[step.site];
     step.awaited_line = is_steered ? weft_sim_steer(&step) : listed_line(&step);
@@ -124,6 +125,7 @@ static struct weft_sim_preemption *new_record(const struct weft_sim_step *step)
         .point = {step->site, step->visit, 0},
         .pc = weft_sim_place.pc,
         .last_access = weft_sim_place.last_access,
+        .torn_pc = weft_sim_place.torn_pc,
         .in_kernel = step->kind == WEFT_SIM_IN_KERNEL,
         .forced = plan.exclusive && step->awaited_line == 0,
         .victim_handler = weft_sim_running_handler(),
@@ -147,13 +149,14 @@ void weft_sim_plan_on_interrupt(struct weft_sim_step *step, const weft_sim_irq_t
     bool is_first = !step->interrupted;
     step->interrupted = true;
     if (is_first) {
-        step->record = new_record(step);
+        weft_sim_place.record = new_record(step);
     }
-    if (step->record != NULL && (is_first || line == step->awaited_line)) {
-        step->record->point.line = step->awaited_line != 0 ? step->awaited_line : line;
-        step->record->handler = irq->handler_;
-        step->record->time_ns = weft_sim_time_ns();
-        step->record->stalled_ns = step->stalled_ns;
+    struct weft_sim_preemption *record = weft_sim_place.record;
+    if (record != NULL && (is_first || line == step->awaited_line)) {
+        record->point.line = step->awaited_line != 0 ? step->awaited_line : line;
+        record->handler = irq->handler_;
+        record->time_ns = weft_sim_time_ns();
+        record->stalled_ns = step->stalled_ns;
     }
     if (line == step->awaited_line) {
         step->awaited_line = 0;
@@ -162,10 +165,17 @@ void weft_sim_plan_on_interrupt(struct weft_sim_step *step, const weft_sim_irq_t
 
 void weft_sim_plan_on_switch(const struct weft_sim_step *step, const struct weft_fiber *to)
 {
-    if (step != NULL && step->record != NULL && to != weft_vcpu_head()->idle) {
+    if (step != NULL && weft_sim_place.record != NULL && to != weft_vcpu_head()->idle) {
         weft_sim_freeze(true);
-        weft_name_copy(step->record->successor, to->name);
+        weft_name_copy(weft_sim_place.record->successor, to->name);
         weft_sim_freeze(false);
+    }
+}
+
+void weft_sim_plan_on_torn_read(void)
+{
+    if (weft_sim_place.record != NULL) {
+        weft_sim_place.record->torn_pc = weft_sim_place.pc;
     }
 }
 

@@ -139,6 +139,10 @@ static void print_preemption(const struct weft_sim_preemption *preemption)
         printf(" (stalled for %" PRIu64 " us)", preemption->stalled_ns / WEFT_NS_PER_US);
     }
     printf("\n");
+    if (preemption->torn_pc != NULL) {
+        print_place("between the halves of a 64-bit access at", preemption->torn_pc);
+        return;
+    }
     if (preemption->last_access != NULL && !preemption->in_kernel) {
         print_place("after ", preemption->last_access);
     }

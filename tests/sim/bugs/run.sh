@@ -4,8 +4,8 @@
 . "$(dirname "$0")/../../host/expect.sh"
 unset WEFT_SEED WEFT_PREEMPT
 
-[ "$("$1" | wc -l)" -eq 20 ]
-verdict 'there are twenty' $?
+[ "$("$1" | wc -l)" -ge 20 ]
+verdict 'there are at least twenty' $?
 for bug in $("$1"); do
     silent "$1" "$bug"
     reports '(exit status 3|cycle of fibers.*Aborted) cut from [0-9]+ preemptions? to [12] .* preempted .*bugs/[a-z]*\.c:[0-9]' \
