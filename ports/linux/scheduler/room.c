@@ -53,7 +53,7 @@ int weft_room_await(weft_scheduler_t *scheduler, struct weft_room_request *reque
     weft_port_unlock(key);
     /* A later pop sees the flag, and an earlier one is seen here. */
     for (unsigned i = request->first; i < request->end; i++) {
-        weft_port_unlock(weft_port_lock(&scheduler->workers[i].pop_lock));
+        weft_port_unlock(weft_worker_lock_pops(&scheduler->workers[i]));
         weft_room_announce(&scheduler->workers[i]);
     }
     if (deadline == NULL) {

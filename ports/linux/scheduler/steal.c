@@ -89,7 +89,7 @@ static bool move_tasks(struct weft_worker *from, struct weft_worker *to, unsigne
     weft_task_t tasks[MOST_MOVED];
     struct weft_task_head *head = &from->heads[WEFT_UNPINNED][level];
     const struct weft_task_tail *tail = &from->tails[WEFT_UNPINNED][level];
-    weft_key_t key = weft_port_lock(&from->pop_lock);
+    weft_key_t key = weft_worker_lock_pops(from);
     size_t count = weft_task_available(head, tail);
     count = most == 0 ? (count + 1) / 2 : count < most ? count : most;
     count = count < MOST_MOVED ? count : MOST_MOVED;

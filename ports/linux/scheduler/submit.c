@@ -83,6 +83,9 @@ WEFT_INLINE int offer(struct weft_worker *worker, struct submission *work)
     WEFT_PUBLISH(worker->pushed, worker->pushed + count);
     work->tasks += count;
     work->count -= count;
+    if (work->kind == WEFT_UNPINNED && worker == weft_worker_here()) {
+        worker->submitted[work->level] += count;
+    }
     struct weft_vcpu *thief = work->kind == WEFT_UNPINNED ? weft_steal_find_thief(worker) : NULL;
     weft_worker_announce(worker, work->level, key);
     if (thief != NULL) {

@@ -13,6 +13,7 @@
 
 struct weft_task_chunk {
     struct weft_task_chunk *next;
+    struct weft_task_chunk *prev; /* not valid in the head's chunk */
     weft_task_t tasks[WEFT_CHUNK_TASKS];
 };
 
@@ -45,6 +46,7 @@ WEFT_INLINE bool weft_task_push(struct weft_task_tail *tail, weft_task_t task,
         }
         *spare = NULL;
         *(tail->chunk != NULL ? &tail->chunk->next : &tail->first) = chunk;
+        chunk->prev = tail->chunk;
         tail->chunk = chunk;
     }
     tail->chunk->tasks[index] = task;
@@ -73,6 +75,22 @@ WEFT_INLINE weft_task_t weft_task_pop(struct weft_task_head *head,
     }
     WEFT_PUBLISH(head->popped, head->popped + 1);
     return head->chunk->tasks[index];
+}
+
+/* Under both locks, for a queue that is not empty. */
+WEFT_INLINE weft_task_t weft_task_pop_newest(struct weft_task_head *head,
+                                             struct weft_task_tail *tail)
+{
+    struct weft_task_chunk *chunk = tail->chunk;
+    WEFT_PUBLISH(tail->pushed, tail->pushed - 1);
+    head->seen = tail->pushed;
+    size_t index = tail->pushed % WEFT_CHUNK_TASKS;
+    weft_task_t task = chunk->tasks[index];
+    if (WEFT_UNLIKELY(index == 0)) {
+        tail->chunk = chunk->prev;
+        free(chunk);
+    }
+    return task;
 }
 
 /* With neither lock. */

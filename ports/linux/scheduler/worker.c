@@ -18,6 +18,18 @@ struct task_extension {
     weft_exit_hook_t hook; /* last */
 };
 
+/* A task that submits others and then blocks is most likely waiting for them. Those go first, so a
+ * tree of tasks runs depth first, and needs stacks for one path in place of all its inner nodes.
+ * Thieves still take the oldest, which are the largest subtrees. So does the dispatcher after each
+ * tick, so that no task starves. */
+struct dispatcher {
+    struct weft_worker *worker;
+    unsigned level;
+    weft_options_t options;
+    size_t forked;  /* how many of the newest unpinned tasks go first */
+    unsigned ticks; /* the worker's, when that was last 0 */
+};
+
 static struct task_extension *extension_of(const struct weft_fiber *fiber)
 {
     return weft_fiber_extension(fiber, sizeof(struct task_extension));
@@ -118,19 +130,29 @@ WEFT_INLINE void run_task(struct weft_worker *worker, weft_task_t task, unsigned
     }
 }
 
-WEFT_INLINE bool take_task(struct weft_worker *worker, unsigned kind, unsigned level,
-                           weft_task_t *task)
+WEFT_INLINE bool take_task(struct dispatcher *self, unsigned kind, weft_task_t *task)
 {
-    struct weft_task_head *head = &worker->heads[kind][level];
-    const struct weft_task_tail *tail = &worker->tails[kind][level];
-    weft_key_t key = weft_port_lock(&worker->pop_lock);
+    struct weft_worker *worker = self->worker;
+    struct weft_task_head *head = &worker->heads[kind][self->level];
+    struct weft_task_tail *tail = &worker->tails[kind][self->level];
+    if (kind == WEFT_UNPINNED && self->ticks != worker->ticks) {
+        self->ticks = worker->ticks;
+        self->forked = 0;
+    }
+    bool takes_newest = kind == WEFT_UNPINNED && self->forked != 0;
+    weft_key_t push_key = takes_newest ? weft_port_lock(&worker->push_lock) : NULL;
+    weft_key_t key = weft_worker_lock_pops(worker);
     bool found = weft_task_available(head, tail) != 0;
     if (found) {
         /* First, so whoever sees the queue empty sees the room. */
         WEFT_PUBLISH(worker->popped, worker->popped + 1);
-        *task = weft_task_pop(head, tail);
+        *task = takes_newest ? weft_task_pop_newest(head, tail) : weft_task_pop(head, tail);
     }
     weft_port_unlock(key);
+    if (takes_newest) {
+        weft_port_unlock(push_key);
+        self->forked = found ? self->forked - 1 : 0;
+    }
     if (found) {
         weft_room_announce_if_wanted(worker);
     }
@@ -138,23 +160,28 @@ WEFT_INLINE bool take_task(struct weft_worker *worker, unsigned kind, unsigned l
 }
 
 /* Returns whether the queue ran out. */
-static bool take_turn(struct weft_worker *worker, unsigned kind, unsigned level,
-                      const weft_options_t *options)
+static bool take_turn(struct dispatcher *self, unsigned kind)
 {
+    struct weft_worker *worker = self->worker;
     unsigned ticks = worker->ticks;
     for (unsigned left = TASKS_PER_TURN; left != 0 && ticks == worker->ticks; left--) {
         if (kind == WEFT_UNPINNED && weft_worker_update_load(worker) > WEFT_LOAD_MARGIN) {
-            weft_steal_spread(worker, level);
+            weft_steal_spread(worker, self->level);
         }
         weft_task_t task = {NULL, NULL};
-        if (!take_task(worker, kind, level, &task)) {
+        if (!take_task(self, kind, &task)) {
             return true;
         }
         /* Relaxed: a worker that begins to seek later looks at the queues itself. */
         if (WEFT_UNLIKELY(WEFT_LOAD_RELAXED(worker->scheduler->seekers) != 0)) {
             weft_steal_invite(worker); /* this task may keep the vCPU for long */
         }
-        run_task(worker, task, kind, options);
+        size_t submitted = worker->submitted[self->level];
+        ptrdiff_t unfinished = worker->unfinished;
+        run_task(worker, task, kind, &self->options);
+        if (worker->unfinished > unfinished) {
+            self->forked += worker->submitted[self->level] - submitted;
+        }
     }
     return false;
 }
@@ -189,12 +216,13 @@ static void *dispatch(void *arg)
 {
     struct weft_worker *worker = arg;
     unsigned level = weft_level_of(weft_fiber_priority(weft_current()));
-    weft_options_t options = worker->scheduler->task_options;
-    options.priority = weft_priority_at(level);
+    struct dispatcher self = {
+        .worker = worker, .level = level, .options = worker->scheduler->task_options};
+    self.options.priority = weft_priority_at(level);
     pin_self();
     for (;;) {
-        bool ran_out = take_turn(worker, WEFT_PINNED, level, &options);
-        if (!take_turn(worker, WEFT_UNPINNED, level, &options) || !ran_out) {
+        bool ran_out = take_turn(&self, WEFT_PINNED);
+        if (!take_turn(&self, WEFT_UNPINNED) || !ran_out) {
             weft_yield();
         } else if (!park_dispatcher(worker, level)) {
             return NULL;

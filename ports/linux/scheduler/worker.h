@@ -85,7 +85,8 @@ struct weft_worker {
     ptrdiff_t unfinished; /* tasks started here, less tasks ended here */
     size_t own_fibers;    /* the keeper and the dispatchers */
     unsigned ticks;
-    unsigned out_of_memory; /* own fibers that wait in `stack_freed` */
+    size_t submitted[WEFT_PRIORITIES]; /* unpinned tasks that its own fibers have queued here */
+    unsigned out_of_memory;            /* own fibers that wait in `stack_freed` */
     struct weft_waitq stack_freed;
     struct weft_task_chunk *spare; /* so that a move of tasks cannot fail half way */
     uint64_t steal_at;             /* when to look again at tasks that it has left alone, or 0 */
@@ -169,6 +170,12 @@ WEFT_INLINE weft_vcpu_t weft_worker_vcpu(struct weft_worker *worker)
     weft_vcpu_t vcpu = worker->vcpu;
     weft_port_unlock(key);
     return vcpu;
+}
+
+/* The push lock may be held. */
+WEFT_INLINE weft_key_t weft_worker_lock_pops(struct weft_worker *worker)
+{
+    return weft_port_lock_at(&worker->pop_lock, WEFT_LOCK_VCPU);
 }
 
 /* With no lock. */
