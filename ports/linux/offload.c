@@ -57,6 +57,13 @@ static void free_place(weft_offload_pool_t *pool)
     hand_out_places(pool, key);
 }
 
+/* Returns false, having left the line, if none has come in time. */
+static bool await_job(struct idle_thread *self)
+{
+    return weft_bell_poll_and_wait(&self->gate.thread, weft_now() + IDLE_US) ||
+           weft_gate_wait_in_line(&self->gate, &idle.line, &idle.lock, WEFT_NO_WAIT) == 0;
+}
+
 static void *serve(void *first_job)
 {
     pthread_detach(pthread_self());
@@ -75,7 +82,7 @@ static void *serve(void *first_job)
         weft_port_unlock(key);
         free_place(job->pool);
         job->finish(job);
-    } while (weft_gate_wait_in_line(&self.gate, &idle.line, &idle.lock, weft_after(IDLE_US)) == 0);
+    } while (await_job(&self));
     return NULL;
 }
 

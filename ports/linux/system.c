@@ -14,6 +14,9 @@
 #define FUTEX_WAIT_BITSET_PRIVATE 137
 #define FUTEX_BITSET_MATCH_ANY 0xffffffffU
 
+/* Waking a thread takes longer than many answers do. */
+#define BELL_POLL_US 20U
+
 enum { SILENT, AWAITED, RUNG };
 
 static _Thread_local pid_t thread_id;
@@ -110,6 +113,23 @@ bool weft_bell_wait(struct weft_bell *bell, uint64_t deadline)
                                     FUTEX_BITSET_MATCH_ANY)) == -ETIMEDOUT;
         }
     }
+}
+
+bool weft_bell_poll_and_wait(struct weft_bell *bell, uint64_t deadline)
+{
+    static _Thread_local struct weft_spin_history history;
+    if (weft_bell_wait(bell, 0)) {
+        return true; /* which says nothing about polling */
+    }
+    bool has_rung = false;
+    if (weft_spin_is_due(&history)) {
+        uint64_t end = weft_now() + BELL_POLL_US;
+        while (weft_now() < end && !(has_rung = weft_bell_wait(bell, 0))) {
+            __builtin_ia32_pause();
+        }
+        weft_spin_record(&history, has_rung);
+    }
+    return has_rung || weft_bell_wait(bell, deadline);
 }
 
 static void forget_id_in_child(void)

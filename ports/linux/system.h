@@ -33,6 +33,27 @@ void weft_system_name_thread(const char *name);
 /* Whether the caller is one of the threads that Weft has started, each of which names itself. */
 bool weft_system_is_own_thread(void);
 
+/* Whether polling for another thread's answer has paid lately. It does while both have a core, and
+ * otherwise only keeps the other waiting. All zero says to try. */
+struct weft_spin_history {
+    uint8_t failures; /* in a row */
+    uint8_t pause;    /* the waits that are left until it is tried again */
+};
+
+static inline bool weft_spin_is_due(struct weft_spin_history *history)
+{
+    bool is_due = history->pause == 0;
+    history->pause = (uint8_t)(history->pause - !is_due);
+    return is_due;
+}
+
+/* Each failure after the first doubles the pause, up to 255 waits. */
+static inline void weft_spin_record(struct weft_spin_history *history, bool has_paid)
+{
+    history->failures = (uint8_t)(has_paid ? 0 : history->failures + (history->failures <= 8));
+    history->pause = (uint8_t)(((1U << history->failures) - 1U) / 2U);
+}
+
 /* What one thread waits for and another rings. All zero is silent. Unlike a sem_t, it has deadlines
  * on the monotonic clock with any libc, and its wait is no cancellation point. */
 struct weft_bell {
@@ -44,5 +65,8 @@ void weft_bell_ring(struct weft_bell *bell);
 
 /* Returns whether it has rung by `deadline`, and if so silences it. UINT64_MAX is no deadline. */
 bool weft_bell_wait(struct weft_bell *bell, uint64_t deadline);
+
+/* The same, but it first polls for a moment if that has lately paid on the calling thread. */
+bool weft_bell_poll_and_wait(struct weft_bell *bell, uint64_t deadline);
 
 #endif

@@ -1,4 +1,5 @@
 /* Blocking calls on plain threads. */
+#include "../../ports/linux/system.h"
 #include "sandbox.h"
 #include "server_support.h"
 
@@ -82,6 +83,28 @@ TEST_PLAIN(offload_from_many_vcpus)
     }
     finish_scheduler(scheduler);
     CHECK_EQ(finished, 12);
+}
+
+static int spins_in(struct weft_spin_history *history, int waits, bool they_pay)
+{
+    int spins = 0;
+    for (int i = 0; i < waits; i++) {
+        if (weft_spin_is_due(history)) {
+            spins++;
+            weft_spin_record(history, they_pay);
+        }
+    }
+    return spins;
+}
+
+TEST_PLAIN(offload_threads_spin_only_while_that_pays)
+{
+    struct weft_spin_history history = {0};
+    CHECK_EQ(spins_in(&history, 1000, true), 1000);
+    CHECK(spins_in(&history, 1000, false) < 16);
+    CHECK_EQ(spins_in(&history, 2560, false), 10);
+    CHECK(spins_in(&history, 256, true) > 0);
+    CHECK_EQ(spins_in(&history, 1000, true), 1000);
 }
 
 TEST_PLAIN(offload_starts_afresh_in_a_child)
