@@ -1,9 +1,8 @@
 /* What a vCPU does with nothing to run: it sleeps in epoll until a kick, an event of one of
  * its descriptors, or its first deadline. */
-#include "../../kernel/core/vcpu.h"
 #include "system.h"
+#include "tick.h"
 
-#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
@@ -11,9 +10,10 @@
 #include <weft/panic.h>
 
 /* Waking a thread takes tens of microseconds, so a vCPU in a lively exchange with another thread
- * first polls for about that long. After the first part it offers its core on each round. */
+ * first polls for about that long. After the first part it also reads its epoll. It never calls
+ * sched_yield, which on a busy machine gives a whole time slice away. */
 #define POLL_US 100U
-#define POLL_ALONE_US 5U
+#define POLL_POSTS_ONLY_US 5U
 #define POLLS_PER_CLOCK_READ 32U
 
 /* The data of the vCPU's own two events. That of any other is larger. */
@@ -159,6 +159,11 @@ static bool tick_itself(struct weft_linux_vcpu *self)
     return true;
 }
 
+static bool may_skip_reads(const struct weft_linux_vcpu *self)
+{
+    return weft_skip_sweep != NULL && self->sink != NULL;
+}
+
 void weft_port_tick(struct weft_vcpu *vcpu)
 {
     struct weft_linux_vcpu *self = weft_linux_vcpu_of(vcpu);
@@ -169,6 +174,9 @@ void weft_port_tick(struct weft_vcpu *vcpu)
         return;
     }
     poll_descriptors(self);
+    if (may_skip_reads(self)) {
+        weft_skip_sweep(self);
+    }
     if (self->hooks != NULL) {
         self->hooks->on_tick();
     }
@@ -190,14 +198,21 @@ static bool poll_for_posts(struct weft_vcpu *vcpu, uint64_t deadline)
         if (now >= deadline || now - start > POLL_US) {
             return false;
         }
-        if (now - start > POLL_ALONE_US) {
+        if (now - start > POLL_POSTS_ONLY_US) {
             poll_descriptors(weft_linux_vcpu_of(vcpu));
-            if (!weft_runq_is_empty(vcpu)) {
-                return true;
-            }
-            sched_yield();
         }
     }
+}
+
+static bool poll_if_it_pays(struct weft_vcpu *vcpu, uint64_t deadline)
+{
+    static _Thread_local struct weft_spin_history history;
+    if (!weft_spin_is_due(&history)) {
+        return false;
+    }
+    bool has_work = poll_for_posts(vcpu, deadline);
+    weft_spin_record(&history, has_work);
+    return has_work;
 }
 
 /* A timer that is set too early costs one idle look, which is cheaper than setting it each time. */
@@ -245,7 +260,7 @@ static void sleep_in_epoll(struct weft_linux_vcpu *self, uint64_t start)
 static void sleep_until(struct weft_linux_vcpu *self, uint64_t deadline)
 {
     struct weft_vcpu *vcpu = &self->core;
-    if (self->expects_posts && self->idle_hook == NULL && poll_for_posts(vcpu, deadline)) {
+    if (self->expects_posts && self->idle_hook == NULL && poll_if_it_pays(vcpu, deadline)) {
         return;
     }
     uint64_t start = weft_now();
@@ -267,6 +282,10 @@ int weft_port_idle(struct weft_vcpu *vcpu, uint64_t deadline)
     const struct weft_vcpu_hooks *hooks = self->hooks;
     if (hooks != NULL) {
         uint64_t wanted = hooks->before_idle();
+        deadline = wanted < deadline ? wanted : deadline;
+    }
+    if (may_skip_reads(self)) {
+        uint64_t wanted = weft_skip_deadline(self);
         deadline = wanted < deadline ? wanted : deadline;
     }
     /* A vCPU that ticks itself first goes round once more, to be rid of its own alarm. */

@@ -1,10 +1,13 @@
 /* The watcher thread. A switch reads no clock, so this one tells busy vCPUs when to. It also gives
  * back the memory of stacks that have stayed free. With neither to do, it dozes.
  *
- * It sleeps on a timerfd, so a vCPU that wakes can start the ticks without waking it as well. */
-#include "../../kernel/core/vcpu.h"
+ * It sleeps on a timerfd, so a vCPU that wakes can start the ticks without waking it as well.
+ *
+ * Waking it takes a few percent of a core. An I/O call can afford to read the clock, so vCPUs that
+ * make many of those relieve it: they make the ticks, and keep putting its timer off. */
 #include "policy.h"
 #include "system.h"
+#include "tick.h"
 
 #include <pthread.h>
 #include <sys/timerfd.h>
@@ -17,11 +20,37 @@
 /* A tick that is this late may have been kept off its core by a vCPU that has become real-time. */
 #define SUSPICIOUS_DELAY_US 50000U
 
+/* Setting a timer is slow too, above all in a virtual machine. So one postponement lasts for two
+ * ticks, which is as long as deadlines allow if the I/O then stops. The next comes a margin before
+ * the timer would expire. */
+#define POSTPONEMENT_US 950U
+#define RELIEF_MARGIN_US 90U
+#define CALLS_PER_CLOCK_READ 8U
+/* It still runs this often, to look for stacks that have stayed free. */
+#define LONGEST_RELIEF_US (KEEP_STACKS_US / 4U)
+
+/* All relaxed: the timer stays armed, so a stale value costs one needless tick or wake-up. */
+static _Alignas(WEFT_CACHE_LINE) struct {
+    uint64_t tick_at;  /* whichever vCPU moves this on makes that tick */
+    uint64_t timer_at; /* when the watcher's timer expires */
+    uint64_t until;    /* when the watcher has work of its own */
+} relief;
+
 static pthread_t thread;
 static pid_t thread_id; /* 0 until it has started */
 static int timer_fd = -1;
 static bool running;
 static bool dozing;
+
+static bool alarm_if_busy(struct weft_linux_vcpu *vcpu)
+{
+    /* Sequentially consistent, as `dozing` is: one side always sees the other's store. */
+    bool busy = __atomic_load_n(&vcpu->busy, __ATOMIC_SEQ_CST);
+    if (busy) {
+        weft_vcpu_alarm(&vcpu->core);
+    }
+    return busy;
+}
 
 /* Returns whether any vCPU is busy. `*was_busy` says whether any has been since the last tick. */
 static bool tick(bool is_late, bool *was_busy)
@@ -33,9 +62,7 @@ static bool tick(bool is_late, bool *was_busy)
         if (is_late) {
             __atomic_store_n(&vcpu->check_policy, true, __ATOMIC_RELAXED);
         }
-        /* Sequentially consistent, as `dozing` is: one side always sees the other's store. */
-        if (__atomic_load_n(&vcpu->busy, __ATOMIC_SEQ_CST)) {
-            weft_vcpu_alarm(&vcpu->core);
+        if (alarm_if_busy(vcpu)) {
             busy = true;
         } else if (__atomic_load_n(&vcpu->was_busy, __ATOMIC_RELAXED)) {
             __atomic_store_n(&vcpu->was_busy, false, __ATOMIC_RELAXED);
@@ -45,18 +72,62 @@ static bool tick(bool is_late, bool *was_busy)
     return busy;
 }
 
-/* Replaces any earlier setting, and forgets its expiries. */
-static void set_timer(uint64_t delay, uint64_t period)
+/* Replaces any earlier setting, and forgets its expiries. Ticks follow the first, which with a
+ * time of 0 never comes. */
+static void set_timer(uint64_t first)
 {
-    struct itimerspec when = {weft_system_timespec(period), weft_system_timespec(delay)};
-    if (WEFT_SYS(timerfd_settime(timer_fd, 0, &when, NULL)) != 0) {
+    struct itimerspec when = {weft_system_timespec(WEFT_TICK_US), weft_system_timespec(first)};
+    if (WEFT_SYS(timerfd_settime(timer_fd, TFD_TIMER_ABSTIME, &when, NULL)) != 0) {
         weft_panic("cannot set the watcher's timer: its descriptor has been closed");
     }
 }
 
 static void start_ticks(void)
 {
-    set_timer(WEFT_TICK_US, WEFT_TICK_US);
+    set_timer(weft_now() + WEFT_TICK_US);
+}
+
+static void allow_relief(uint64_t now, uint64_t duration)
+{
+    WEFT_STORE_RELAXED(relief.until, now + duration);
+    WEFT_STORE_RELAXED(relief.timer_at, now + WEFT_TICK_US);
+    WEFT_STORE_RELAXED(relief.tick_at, now + WEFT_TICK_US - RELIEF_MARGIN_US);
+}
+
+/* The timer is set after the tick, to a time that was chosen before it. So however long this thread
+ * is held up, no tick is more than a postponement after the last. */
+static WEFT_NOINLINE void relieve(void)
+{
+    uint64_t now = weft_now();
+    uint64_t due = WEFT_LOAD_RELAXED(relief.tick_at);
+    if (now < due || now + POSTPONEMENT_US > WEFT_LOAD_RELAXED(relief.until)) {
+        return;
+    }
+    uint64_t last_moment = WEFT_LOAD_RELAXED(relief.timer_at) - RELIEF_MARGIN_US;
+    bool postpones = now >= last_moment;
+    uint64_t next = postpones ? now + (POSTPONEMENT_US - RELIEF_MARGIN_US) / 2 : last_moment;
+    if (!__atomic_compare_exchange_n(&relief.tick_at, &due, next, false, __ATOMIC_RELAXED,
+                                     __ATOMIC_RELAXED)) {
+        return;
+    }
+    for (struct weft_linux_vcpu *vcpu = WEFT_PEEK(weft_linux_vcpus); vcpu != NULL;
+         vcpu = vcpu->next) {
+        alarm_if_busy(vcpu);
+    }
+    if (postpones) {
+        WEFT_STORE_RELAXED(relief.timer_at, now + POSTPONEMENT_US);
+        set_timer(now + POSTPONEMENT_US);
+    }
+}
+
+/* Never inline, so that no caller keeps the address of the count across a migration. */
+WEFT_NOINLINE bool weft_tick_is_pending(void)
+{
+    static _Thread_local unsigned calls;
+    if (WEFT_UNLIKELY(++calls % CALLS_PER_CLOCK_READ == 0)) {
+        relieve();
+    }
+    return weft_vcpu_alarm_is_pending();
 }
 
 /* Returns the number of expiries, or 0 when it is time to stop. The test comes after any set_timer
@@ -75,9 +146,8 @@ static uint64_t await_timer(void)
 
 /* Returns how long it is until there is more to give back, or UINT64_MAX. It stops after half a
  * tick, so that neither the next tick nor a thread of lower priority waits for it. */
-static uint64_t trim_stacks(void)
+static uint64_t trim_stacks(uint64_t start)
 {
-    uint64_t start = weft_now();
     uint64_t before = start > KEEP_STACKS_US ? start - KEEP_STACKS_US : 0;
     uint64_t oldest;
     while ((oldest = weft_stacks_trim(before)) < before) {
@@ -89,9 +159,10 @@ static uint64_t trim_stacks(void)
 }
 
 /* Returns as await_timer does, with the ticks running. */
-static uint64_t doze(uint64_t until_trim)
+static uint64_t doze(uint64_t now, uint64_t until_trim)
 {
-    set_timer(until_trim != UINT64_MAX ? until_trim : 0, WEFT_TICK_US);
+    allow_relief(now, 0);
+    set_timer(until_trim != UINT64_MAX ? now + until_trim : 0);
     __atomic_store_n(&dozing, true, __ATOMIC_SEQ_CST);
     bool was_busy;
     if (tick(false, &was_busy) || was_busy) {
@@ -110,19 +181,20 @@ static void *watch(void *unused)
     unsigned quiet_ticks = 0;
     bool after_long_doze = false;
     for (uint64_t expiries = await_timer(); WEFT_PEEK(running);) {
+        uint64_t now = weft_now();
         bool was_busy;
         bool busy = tick(expiries > SUSPICIOUS_DELAY_US / WEFT_TICK_US, &was_busy);
         quiet_ticks = busy || was_busy ? 0 : quiet_ticks + 1;
         /* Work that comes seldom, and is over within a tick, is not worth staying up for. */
         bool is_quiet = quiet_ticks >= QUIET_TICKS_BEFORE_DOZE || (after_long_doze && !busy);
-        uint64_t until_trim = trim_stacks();
+        uint64_t until_trim = trim_stacks(now);
         if (is_quiet && until_trim > WEFT_TICK_US) {
-            uint64_t start = weft_now();
-            expiries = doze(until_trim);
-            after_long_doze = (weft_now() - start) / WEFT_TICK_US >= QUIET_TICKS_BEFORE_DOZE;
+            expiries = doze(now, until_trim);
+            after_long_doze = (weft_now() - now) / WEFT_TICK_US >= QUIET_TICKS_BEFORE_DOZE;
             quiet_ticks = 0;
         } else {
             after_long_doze = false;
+            allow_relief(now, until_trim < LONGEST_RELIEF_US ? until_trim : LONGEST_RELIEF_US);
             expiries = await_timer();
         }
     }
@@ -136,6 +208,7 @@ int weft_watcher_start(void)
         return fd;
     }
     timer_fd = fd;
+    allow_relief(0, 0);
     start_ticks();
     __atomic_store_n(&thread_id, 0, __ATOMIC_RELAXED);
     __atomic_store_n(&dozing, false, __ATOMIC_RELAXED);
@@ -150,7 +223,7 @@ int weft_watcher_start(void)
 void weft_watcher_stop(void)
 {
     WEFT_PUBLISH(running, false);
-    set_timer(1, 0);
+    set_timer(1);
     pthread_join(thread, NULL);
     weft_watcher_forget();
     while (weft_stacks_trim(UINT64_MAX) != UINT64_MAX) {

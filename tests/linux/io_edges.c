@@ -56,6 +56,25 @@ TEST(io_read_finds_bytes_that_epoll_does_not_announce)
     }
 }
 
+static void *read_hidden_bytes(void *found)
+{
+    exchange(50);
+    set_option(ends[0], SOL_SOCKET, SO_RCVLOWAT, 50);
+    CHECK_EQ(weft_write(ends[1], "abc", 3, PATIENCE), 3);
+    CHECK_EQ(weft_read(ends[0], buffer, 64, WEFT_FOREVER), 3);
+    return count_up(found);
+}
+
+TEST(io_read_finds_such_bytes_on_a_vcpu_that_never_idles)
+{
+    int found = 0;
+    weft_fiber_t reader = start_fiber(read_hidden_bytes, &found);
+    while (found == 0) {
+        weft_yield();
+    }
+    test_join(reader);
+}
+
 static void *read_some(void *unused)
 {
     (void)unused;

@@ -109,18 +109,24 @@ bool weft_descriptor_is_awaited_here(struct weft_descriptor *descriptor)
     return waiter != NULL;
 }
 
+static weft_key_t lock(struct weft_descriptor *descriptor)
+{
+    return weft_port_lock(&descriptor->queues[WEFT_FD_OTHERS].waiters.lock);
+}
+
 /* Releases the lock. Makes the handle stale, and takes back what belonged to it. A waiter
  * reads the generation under its queue's lock, so it sees the change or is woken. */
 static void retire(struct weft_descriptor *descriptor, weft_key_t key)
 {
     int channel = WEFT_LOAD_RELAXED(descriptor->channel);
-    WEFT_STORE_RELAXED(descriptor->generation, 0);
+    __atomic_store_n(&descriptor->generation, 0, __ATOMIC_SEQ_CST);
     weft_port_unlock(key);
     for (unsigned role = 0; role < WEFT_FD_ROLES; role++) {
         weft_turn_wake_all(&descriptor->queues[role]);
     }
     /* Or another thread's call could reach the next owner of a number. Such calls do not block. */
-    for (unsigned attempt = 0; WEFT_PEEK(descriptor->users) != 0; attempt++) {
+    for (unsigned attempt = 0; __atomic_load_n(&descriptor->users, __ATOMIC_SEQ_CST) != 0;
+         attempt++) {
         weft_lock_back_off(attempt);
     }
     if (channel != descriptor->number && channel != WEFT_FD_BLOCKS) {
@@ -146,7 +152,7 @@ static int lock_record(struct weft_descriptor **out, int number, weft_key_t *key
         return error;
     }
     struct weft_descriptor *descriptor = weft_descriptor_find(number);
-    *key = weft_port_lock(weft_descriptor_lock_of(descriptor));
+    *key = lock(descriptor);
     if (descriptor->queues[WEFT_FD_OTHERS].role == 0) { /* only once: users read these unlocked */
         descriptor->number = number;
         descriptor->queues[WEFT_FD_WRITERS].role = WEFT_FD_WRITERS;
@@ -190,13 +196,13 @@ int weft_descriptor_open(weft_fd_t *out, int number, enum weft_descriptor_kind k
     *out = (weft_fd_t){number, new_generation()};
     if (WEFT_UNLIKELY(descriptor->generation != 0)) {
         retire(descriptor, key); /* it was closed behind Weft's back, or is opened twice */
-        key = weft_port_lock(weft_descriptor_lock_of(descriptor));
+        key = lock(descriptor);
     }
-    WEFT_STORE_RELAXED(descriptor->generation, out->generation_);
     WEFT_STORE_RELAXED(descriptor->channel, number);
     WEFT_STORE_RELAXED(descriptor->kind, (uint8_t)kind);
     WEFT_STORE_RELAXED(descriptor->untold, 0);
     WEFT_STORE_RELAXED(descriptor->lost, 0);
+    WEFT_PUBLISH(descriptor->generation, out->generation_);
     weft_port_unlock(key);
     return 0;
 }
@@ -305,9 +311,13 @@ int weft_socket(weft_fd_t *out, int domain, int type, int protocol)
 
 int weft_fd_release(weft_fd_t fd)
 {
-    weft_key_t key;
-    struct weft_descriptor *descriptor = weft_descriptor_lock(fd, &key);
+    struct weft_descriptor *descriptor = weft_descriptor_look_up(fd);
     if (descriptor == NULL) {
+        return -EBADF;
+    }
+    weft_key_t key = lock(descriptor);
+    if (descriptor->generation != fd.generation_) {
+        weft_port_unlock(key);
         return -EBADF;
     }
     retire(descriptor, key);

@@ -8,6 +8,7 @@
 #define WEFT_LINUX_DESCRIPTOR_H
 
 #include "../../../kernel/sync/select.h"
+#include "../tick.h"
 #include "../wait_kinds.h"
 
 #include <weft/io.h>
@@ -41,42 +42,59 @@ enum weft_turn_state {
 
 /* A waiter's data is a struct weft_events_request, with the events that it wants as its mask. */
 struct weft_fd_queue {
-    struct weft_waitq waiters; /* its lock guards the rest */
-    const struct weft_fiber *fiber;
+    bool in_use;    /* also read relaxed; true while anyone waits or has the turn */
     uint16_t turns; /* given so far, wrapping */
     uint8_t state;
     uint8_t role;   /* its index in the descriptor */
     uint8_t wanted; /* among the others: at least every event that one of them wants */
     bool holder_transfers;
-    bool in_use; /* also read relaxed; true while anyone waits or has the turn */
+    const struct weft_fiber *fiber;
+    struct weft_waitq waiters; /* its lock guards the rest */
 };
 
-/* One for each number, never freed. "Lock" is that of its queue of others. */
+/* One for each number, never freed. "Lock" is that of its queue of others. What a read
+ * and a write need is in the first two cache lines. */
 struct weft_descriptor {
-    _Alignas(WEFT_CACHE_LINE) struct weft_fd_queue queues[WEFT_FD_ROLES];
-    uint32_t generation; /* lock, and also read relaxed; 0 while no handle is valid */
-    unsigned users;      /* lock; system calls under way, which a close waits for */
-    unsigned pollers;    /* atomic; calls of weft_poll that wait for it */
-    uint32_t closings;   /* atomic; how often such calls have been cancelled */
+    _Alignas(WEFT_CACHE_LINE) uint32_t
+        generation;    /* atomic, and changed under the lock; 0 while no handle is valid */
+    unsigned users;    /* atomic; system calls under way, which a close waits for */
+    unsigned pollers;  /* atomic; calls of weft_poll that wait for it */
+    uint32_t closings; /* atomic; how often such calls have been cancelled */
     int number;
     int channel; /* relaxed; what reads and writes use: `number`, a private copy, or WEFT_FD_BLOCKS
                   */
     int16_t untold; /* relaxed; an error that a call has taken from the socket but not returned */
     int16_t lost;   /* relaxed; the error that reads give in place of the end of the stream */
     uint8_t kind;   /* relaxed */
+    struct weft_fd_queue queues[WEFT_FD_ROLES];
 };
 
 /* The descriptor must stay blocking, and no private copy of it can be had. */
 #define WEFT_FD_BLOCKS (-1)
 
-/* What one vCPU knows of one descriptor. */
+/* What one vCPU knows of one descriptor. The last three fields outlast a handle. */
 struct weft_watch {
+    const struct weft_fiber
+        *last_user; /* this and the next only for prefetching: they may be gone */
+    const void *last_request;
     uint32_t generation;
-    uint8_t events;   /* those that its epoll reports */
-    uint8_t unheeded; /* events since a fiber here last used the descriptor */
-    bool drained;     /* the last read came up short, and no event has come since */
-    bool unusual;     /* it has had an error, a hang-up or urgent data, which cut reads short */
+    uint8_t events;        /* those that its epoll reports */
+    uint8_t unused_events; /* how many have come since a fiber here last used the descriptor */
+    bool drained;          /* the last read came up short, and no event has come since */
+    bool unusual;        /* it has had an error, a hang-up or urgent data, which cut reads short */
+    uint8_t sweeps_left; /* until a skipped read is woken; 0 if none waits */
+    bool is_listed;      /* among the skipped reads */
+    uint16_t armed;      /* the events that weft_poll has asked for since the last came */
+    int next_skipped;    /* a number, or -1 */
 };
+
+WEFT_INLINE void weft_prefetch_fiber(const struct weft_fiber *fiber)
+{
+    const char *block = (const char *)fiber - offsetof(struct weft_block, fiber);
+    for (size_t offset = 0; offset < sizeof(struct weft_block); offset += WEFT_CACHE_LINE) {
+        __builtin_prefetch(block + offset);
+    }
+}
 
 /* descriptor.c */
 
@@ -100,50 +118,32 @@ WEFT_INLINE struct weft_descriptor *weft_descriptor_of(const struct weft_fd_queu
     return WEFT_CONTAINER(queue - queue->role, struct weft_descriptor, queues);
 }
 
-WEFT_INLINE weft_lock_t *weft_descriptor_lock_of(struct weft_descriptor *descriptor)
-{
-    return &descriptor->queues[WEFT_FD_OTHERS].waiters.lock;
-}
-
 WEFT_INLINE enum weft_descriptor_kind weft_descriptor_kind(const struct weft_descriptor *descriptor)
 {
     return __atomic_load_n(&descriptor->kind, __ATOMIC_RELAXED);
 }
 
-/* NULL, with no lock held, for a stale handle. */
-WEFT_INLINE struct weft_descriptor *weft_descriptor_lock(weft_fd_t fd, weft_key_t *key)
+/* The record of a handle, or NULL if that is stale. */
+WEFT_INLINE struct weft_descriptor *weft_descriptor_look_up(weft_fd_t fd)
 {
     struct weft_descriptor *descriptor =
         fd.generation_ != 0 ? weft_descriptor_find(fd.number) : NULL;
-    if (descriptor == NULL) {
-        return NULL;
-    }
-    *key = weft_port_lock(weft_descriptor_lock_of(descriptor));
-    if (descriptor->generation != fd.generation_) {
-        weft_port_unlock(*key);
-        return NULL;
-    }
-    return descriptor;
+    return descriptor != NULL && WEFT_PEEK(descriptor->generation) == fd.generation_ ? descriptor
+                                                                                     : NULL;
 }
 
-/* Between this and the next the number stays open, and the caller must not switch. NULL if the
- * handle is stale. */
-WEFT_INLINE struct weft_descriptor *weft_descriptor_enter(weft_fd_t fd)
+/* Returns false if the handle has become stale. Otherwise the number stays open until
+ * weft_descriptor_leave, which the caller calls either way, and before it switches.
+ * Sequentially consistent, as in a close: one side always sees the other's store. */
+WEFT_INLINE bool weft_descriptor_enter(struct weft_descriptor *descriptor, weft_fd_t fd)
 {
-    weft_key_t key;
-    struct weft_descriptor *descriptor = weft_descriptor_lock(fd, &key);
-    if (descriptor != NULL) {
-        WEFT_PUBLISH(descriptor->users, descriptor->users + 1);
-        weft_port_unlock(key);
-    }
-    return descriptor;
+    __atomic_add_fetch(&descriptor->users, 1, __ATOMIC_SEQ_CST);
+    return __atomic_load_n(&descriptor->generation, __ATOMIC_SEQ_CST) == fd.generation_;
 }
 
 WEFT_INLINE void weft_descriptor_leave(struct weft_descriptor *descriptor)
 {
-    weft_key_t key = weft_port_lock(weft_descriptor_lock_of(descriptor));
-    WEFT_PUBLISH(descriptor->users, descriptor->users - 1);
-    weft_port_unlock(key);
+    __atomic_sub_fetch(&descriptor->users, 1, __ATOMIC_RELEASE);
 }
 
 /* turn.c, for the queues of readers and of writers */
@@ -173,17 +173,35 @@ struct weft_lent_turns {
     } entries[WEFT_MOST_LENT_TURNS];
 };
 
+/* skip.c */
+
+struct weft_skipped_reads {
+    int first;            /* a number, or -1; the list may also hold reads that have ended */
+    unsigned sweeps_left; /* until the list is empty; while it is not 0 the vCPU counts as busy */
+    uint64_t sweep_at;
+    uint64_t last_chance; /* when a read last came after a short one, on a vCPU that was not busy */
+    unsigned chances;     /* how many of those have come in quick succession */
+};
+
+/* Fiber, for a read that follows a short one. Returns true if it should wait without trying; it is
+ * then woken in time even if no event comes. */
+bool weft_skip_read(struct weft_watch *watch);
+
 /* poller.c */
 
 struct weft_poller {
     struct weft_event_sink sink;
     struct weft_watch *watches; /* by number */
-    uint16_t *armed; /* by number: the events that weft_poll has asked for since the last came */
     size_t count;
-    uint64_t last_guess;    /* when a read last came after a short one */
-    unsigned close_guesses; /* how many of those have come in quick succession */
+    struct weft_skipped_reads skipped;
     struct weft_lent_turns lent;
 };
+
+/* For a vCPU that has an event sink. */
+WEFT_INLINE struct weft_poller *weft_poller_of(const struct weft_linux_vcpu *vcpu)
+{
+    return WEFT_CONTAINER(vcpu->sink, struct weft_poller, sink);
+}
 
 /* The caller's vCPU's, made if need be, or NULL. */
 struct weft_poller *weft_poller_own(void);
@@ -191,11 +209,11 @@ struct weft_poller *weft_poller_own(void);
 /* The caller's vCPU's, or NULL if it does not watch the descriptor. */
 WEFT_INLINE struct weft_watch *weft_poller_find(weft_fd_t fd)
 {
-    struct weft_event_sink *sink = weft_linux_self()->sink;
-    if (sink == NULL) {
+    const struct weft_linux_vcpu *self = weft_linux_self();
+    if (self->sink == NULL) {
         return NULL;
     }
-    struct weft_poller *poller = WEFT_CONTAINER(sink, struct weft_poller, sink);
+    struct weft_poller *poller = weft_poller_of(self);
     struct weft_watch *watch =
         (size_t)fd.number < poller->count ? &poller->watches[fd.number] : NULL;
     return watch != NULL && watch->generation == fd.generation_ ? watch : NULL;

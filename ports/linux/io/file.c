@@ -1,5 +1,6 @@
 /* File I/O. What the page cache can do at once is done in the fiber, and the rest on a thread. */
 #include "../offload.h"
+#include "../tick.h"
 #include "../wait_kinds.h"
 
 #include <fcntl.h>
@@ -115,8 +116,8 @@ static ssize_t transfer(struct file_transfer *file, weft_deadline_t deadline)
     int error = transfer_cached(file);
     if (error == -EAGAIN) {
         error = on_thread(transfer_rest, file, file->done != 0, deadline);
-    } else if (deadline.private_ != 0 && weft_vcpu_alarm_is_pending()) {
-        weft_yield(); /* a tick has passed with no switch */
+    } else if (deadline.private_ != 0 && weft_tick_is_pending()) {
+        weft_yield();
     }
     return file->done != 0 ? (ssize_t)file->done : error;
 }

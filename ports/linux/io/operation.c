@@ -3,26 +3,11 @@
 
 #include <poll.h>
 
-/* So many guesses in a row, each within WEFT_GUESS_RETRY_US of the last, show a busy vCPU. */
-#define GUESSES_OF_A_BUSY_VCPU 4U
-
-bool weft_operation_guess_pays(void)
-{
-    struct weft_poller *poller = weft_poller_own();
-    uint64_t now = weft_now();
-    if (now - poller->last_guess >= WEFT_GUESS_RETRY_US) {
-        poller->close_guesses = 0;
-    }
-    poller->last_guess = now;
-    poller->close_guesses += poller->close_guesses < GUESSES_OF_A_BUSY_VCPU;
-    return poller->close_guesses == GUESSES_OF_A_BUSY_VCPU;
-}
-
 bool weft_operation_must_queue(weft_fd_t fd, const struct weft_operation *operation)
 {
-    struct weft_descriptor *descriptor = weft_descriptor_find(fd.number);
+    struct weft_descriptor *descriptor = weft_descriptor_look_up(fd);
     return operation->waited_in == NULL && !operation->only_watches && !operation->out_of_turn &&
-           descriptor != NULL && WEFT_LOAD_RELAXED(descriptor->generation) == fd.generation_ &&
+           descriptor != NULL &&
            weft_turn_is_anothers(weft_operation_queue(descriptor, operation)) &&
            !weft_interrupt_is_due();
 }
@@ -67,11 +52,11 @@ int weft_operation_wait(weft_fd_t fd, struct weft_operation *operation, uint64_t
     bool keeps_place = operation->waited_in != NULL && queue->waiters.first != NULL;
     operation->waited_in = queue;
     queue->waiters.kind = operation->is_signal ? WEFT_WAIT_SIGNAL : WEFT_WAIT_DESCRIPTOR;
-    struct weft_events_request wanted = {.mask = operation->events |
-                                                 (operation->only_watches ? 0 : WEFT_FD_TRANSFERS)};
-    int result = keeps_place && queue->role != WEFT_FD_OTHERS
-                     ? wait_at_front(&queue->waiters, key, deadline, &wanted)
-                     : weft_wait_until(&queue->waiters, key, weft_at(deadline), &wanted);
+    operation->request.mask = operation->events | (operation->only_watches ? 0 : WEFT_FD_TRANSFERS);
+    int result =
+        keeps_place && queue->role != WEFT_FD_OTHERS
+            ? wait_at_front(&queue->waiters, key, deadline, &operation->request)
+            : weft_wait_until(&queue->waiters, key, weft_at(deadline), &operation->request);
     return result == -ETIMEDOUT && weft_wait_expired() ? WEFT_TIME_IS_UP : result;
 }
 

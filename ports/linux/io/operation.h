@@ -12,10 +12,11 @@ typedef ssize_t (*weft_attempt_t)(struct weft_descriptor *descriptor,
 
 struct weft_operation {
     unsigned events;
-    size_t plain_read;               /* the size asked for, if this is a read with no flags */
-    struct weft_fd_queue *waited_in; /* NULL until it has waited */
-    bool only_watches;               /* it takes nothing from the descriptor, and adds nothing */
-    bool out_of_turn;                /* it can succeed where others that want its events cannot */
+    size_t plain_read;                  /* the size asked for, if this is a read with no flags */
+    struct weft_fd_queue *waited_in;    /* NULL until it has waited */
+    struct weft_events_request request; /* its waiter's data */
+    bool only_watches;                  /* it takes nothing from the descriptor, and adds nothing */
+    bool out_of_turn; /* it can succeed where others that want its events cannot */
     bool is_signal;
     unsigned retry_us; /* set by a try: unless 0, no event may come, so it is repeated that soon */
     bool interrupted;  /* the result is that of a failed wait */
@@ -36,15 +37,6 @@ int weft_operation_probe_case(const weft_case_t *choice);
 /* For room in the queue of a Unix socket, which epoll does not announce. */
 #define WEFT_UNANNOUNCED_RETRY_US 1000U
 
-/* For a read that was left out on a guess. */
-#define WEFT_GUESS_RETRY_US 10000U
-
-/* After a short read the next will most likely fail, and leaving it out saves a server one system
- * call in three. Urgent data that the program has taken itself, and SO_RCVLOWAT, can hide bytes
- * from epoll, so such a read is still made if no event comes. That costs a wake-up, so it only pays
- * on a busy vCPU: this says whether the caller's is one. */
-bool weft_operation_guess_pays(void);
-
 WEFT_INLINE struct weft_fd_queue *weft_operation_queue(struct weft_descriptor *descriptor,
                                                        const struct weft_operation *operation)
 {
@@ -55,39 +47,38 @@ WEFT_INLINE struct weft_fd_queue *weft_operation_queue(struct weft_descriptor *d
                                             : WEFT_FD_WRITERS];
 }
 
-/* Whether a call that has just begun goes behind another of its vCPU. */
+/* Whether a call that has just begun goes behind another of its vCPU. One that would not block
+ * must succeed despite an interrupt, so with one due it does not. */
 bool weft_operation_must_queue(weft_fd_t fd, const struct weft_operation *operation);
 
-/* Whether a call that may wait goes straight to that. One that would not block must succeed despite
- * an interrupt, so then it has to be tried. */
-WEFT_INLINE bool weft_operation_waits_untried(weft_fd_t fd, struct weft_descriptor *descriptor,
-                                              struct weft_operation *operation, bool drained)
-{
-    if (WEFT_UNLIKELY(WEFT_LOAD_RELAXED(weft_operation_queue(descriptor, operation)->in_use))) {
-        return weft_operation_must_queue(fd, operation);
-    }
-    bool guesses = drained && operation->waited_in == NULL && weft_operation_guess_pays() &&
-                   !weft_interrupt_is_due();
-    operation->retry_us = guesses ? WEFT_GUESS_RETRY_US : 0;
-    return guesses;
-}
-
-/* With `will_wait`, -EAGAIN also means that the vCPU watches for the operation's events. */
+/* The system call, on a descriptor that stays open meanwhile. With `will_wait`, -EAGAIN also means
+ * that the vCPU watches for the operation's events. */
 WEFT_INLINE ssize_t weft_operation_try(weft_fd_t fd, struct weft_operation *operation,
                                        weft_attempt_t attempt, bool will_wait)
 {
-    struct weft_descriptor *descriptor = weft_descriptor_enter(fd);
+    struct weft_descriptor *descriptor = weft_descriptor_look_up(fd);
     if (descriptor == NULL) {
         return -EBADF;
     }
     struct weft_watch *watch = weft_poller_find(fd);
-    bool predictable = operation->plain_read != 0 && watch != NULL && !watch->unusual &&
-                       (watch->events & WEFT_READABLE) != 0 &&
+    bool is_watched = watch != NULL && (operation->events & ~(unsigned)watch->events) == 0;
+    bool predictable = operation->plain_read != 0 && is_watched && !watch->unusual &&
                        weft_descriptor_kind(descriptor) == WEFT_FD_TCP;
-    ssize_t result = -EAGAIN;
+    bool is_new = will_wait && operation->waited_in == NULL;
+    bool is_shared =
+        is_new && WEFT_LOAD_RELAXED(weft_operation_queue(descriptor, operation)->in_use);
     operation->retry_us = 0;
-    if (!will_wait ||
-        !weft_operation_waits_untried(fd, descriptor, operation, predictable && watch->drained)) {
+    if (watch != NULL) {
+        watch->unused_events = 0;
+        watch->last_user = weft_current();
+        watch->last_request = &operation->request;
+    }
+    if (is_new && !is_shared && predictable && watch->drained && weft_skip_read(watch)) {
+        return -EAGAIN;
+    }
+    ssize_t result = weft_descriptor_enter(descriptor, fd) ? -EAGAIN : -EBADF;
+    if (result == -EAGAIN &&
+        !(WEFT_UNLIKELY(is_shared) && weft_operation_must_queue(fd, operation))) {
         do {
             result = attempt(descriptor, operation);
         } while (result == -EINTR);
@@ -95,11 +86,7 @@ WEFT_INLINE ssize_t weft_operation_try(weft_fd_t fd, struct weft_operation *oper
             watch->drained = result > 0 && (size_t)result < operation->plain_read;
         }
     }
-    if (watch != NULL) {
-        watch->unheeded = 0;
-    }
-    if (result == -EAGAIN && will_wait &&
-        (watch == NULL || (operation->events & ~(unsigned)watch->events) != 0)) {
+    if (result == -EAGAIN && will_wait && !is_watched) {
         int error = weft_poller_watch(fd, operation->events);
         result = error != 0 ? error : result;
     }
@@ -109,6 +96,22 @@ WEFT_INLINE ssize_t weft_operation_try(weft_fd_t fd, struct weft_operation *oper
 
 /* Returns WEFT_LOOK_AGAIN, WEFT_TIME_IS_UP or the error of an interrupt. */
 int weft_operation_wait(weft_fd_t fd, struct weft_operation *operation, uint64_t deadline);
+
+/* What a fiber that waits in an I/O call touches when it resumes: Weft's frames, and a little. */
+#define WEFT_RESUME_LINES 10
+
+/* Among many connections, a fiber's memory has left the caches by its next turn. A system call
+ * takes long enough to fetch the next fiber's frames, and the control block of the one after. */
+WEFT_INLINE void weft_operation_prefetch_next(void)
+{
+    struct weft_waiter *next = weft_current()->waiter.next;
+    const char *frames = weft_block_of(WEFT_CONTAINER(next, struct weft_fiber, waiter))->port.sp;
+#pragma GCC unroll 16
+    for (ptrdiff_t line = -1; line < WEFT_RESUME_LINES; line++) {
+        __builtin_prefetch(frames + line * WEFT_CACHE_LINE);
+    }
+    weft_prefetch_fiber(WEFT_CONTAINER(next->next, struct weft_fiber, waiter));
+}
 
 /* A call, or one step of it: the caller keeps its turn until weft_operation_end. Inline for the hot
  * calls: after a system call, each return and each call through a pointer is likely to be
@@ -120,8 +123,11 @@ WEFT_INLINE ssize_t weft_operation_step(weft_fd_t fd, struct weft_operation *ope
     if (will_wait && !weft_in_fiber()) {
         return -EPERM;
     }
-    if (will_wait && weft_vcpu_alarm_is_pending() && !weft_operation_must_queue(fd, operation)) {
-        weft_yield(); /* a tick has passed with no switch */
+    if (will_wait && weft_tick_is_pending() && !weft_operation_must_queue(fd, operation)) {
+        weft_yield();
+    }
+    if (will_wait) {
+        weft_operation_prefetch_next();
     }
     for (;;) {
         ssize_t result = weft_operation_try(fd, operation, attempt, will_wait);

@@ -125,7 +125,7 @@ int weft_poll(struct pollfd *fds, nfds_t count, weft_deadline_t deadline)
         return -EPERM;
     }
     int ready = poll_now(fds, count);
-    if (ready < 0 || !may_wait || (ready > 0 && !weft_vcpu_alarm_is_pending())) {
+    if (ready < 0 || !may_wait || (ready > 0 && !weft_tick_is_pending())) {
         return ready != 0 ? ready : -ETIMEDOUT;
     }
     weft_case_t few[CASES_ON_THE_STACK];

@@ -13,8 +13,9 @@
 #include <unistd.h>
 
 #define EVENTS_AT_A_TIME 512
+#define EVENTS_AHEAD 6
 #define FIRST_WATCHES 256U
-#define MOST_UNHEEDED 16U
+#define MOST_UNUSED_EVENTS 16U
 #define POLLED_AT_A_TIME 32
 
 /* The data of the second epoll's event. That of a handle has a generation, so it is larger. */
@@ -22,16 +23,24 @@
 
 struct poller_with_events {
     struct weft_poller poller;
-    struct epoll_event events[EVENTS_AT_A_TIME];
+    struct epoll_event events[EVENTS_AT_A_TIME + EVENTS_AHEAD];
     struct epoll_event polled[POLLED_AT_A_TIME];
 };
+
+static void reset(struct weft_watch *watch, uint32_t generation)
+{
+    *watch = (struct weft_watch){.generation = generation,
+                                 .is_listed = watch->is_listed,
+                                 .armed = watch->armed,
+                                 .next_skipped = watch->next_skipped};
+}
 
 /* The number may be closed, or somebody else's, by now. That is harmless, since this vCPU does not
  * watch it under a newer handle, and libc is bypassed so that no checker takes it for a use. */
 static void unwatch(int number, struct weft_watch *watch)
 {
     WEFT_SYS(syscall(SYS_epoll_ctl, weft_linux_self()->epoll_fd, EPOLL_CTL_DEL, number, NULL));
-    *watch = (struct weft_watch){0};
+    reset(watch, 0);
 }
 
 /* It ends, since nothing is armed again meanwhile. */
@@ -43,14 +52,31 @@ static void deliver_polled(void)
         count = WEFT_SYS(epoll_wait(weft_linux_self()->poll_fd, whole->polled, count, 0));
         for (int i = 0; i < count; i++) {
             int number = whole->polled[i].data.fd;
-            whole->poller.armed[number] = 0;
+            whole->poller.watches[number].armed = 0;
             weft_descriptor_wake(weft_descriptor_find(number), WEFT_FD_POLLED);
         }
     }
 }
 
+/* For an event that is yet to be delivered. Beyond the last it is an old one, which does no harm.
+ */
+static void prefetch_for(const struct epoll_event *event)
+{
+    const struct weft_poller *poller = weft_poller_of(weft_linux_self());
+    uint32_t number = (uint32_t)event->data.u64;
+    if (number < poller->count && poller->watches[number].last_user != NULL) {
+        const struct weft_descriptor *descriptor = weft_descriptor_find((int)number);
+        __builtin_prefetch(descriptor);
+        __builtin_prefetch(&descriptor->queues[WEFT_FD_WRITERS]);
+        __builtin_prefetch(&descriptor->queues[WEFT_FD_OTHERS]);
+        __builtin_prefetch(poller->watches[number].last_request);
+        weft_prefetch_fiber(poller->watches[number].last_user);
+    }
+}
+
 static void deliver(const struct epoll_event *event)
 {
+    prefetch_for(event + EVENTS_AHEAD);
     if (event->data.u64 == SECOND_EPOLL) {
         deliver_polled();
         return;
@@ -63,11 +89,14 @@ static void deliver(const struct epoll_event *event)
     unsigned events = (event->events & ~(uint32_t)EPOLLOUT) != 0 ? WEFT_READABLE : 0;
     events |= (event->events & (EPOLLOUT | EPOLLERR | EPOLLHUP)) != 0 ? WEFT_WRITABLE : 0;
     events |= (event->events & (EPOLLRDHUP | EPOLLERR | EPOLLHUP)) != 0 ? WEFT_HANG_UP : 0;
-    watch->drained = watch->drained && (events & WEFT_READABLE) == 0;
+    if ((events & WEFT_READABLE) != 0) {
+        watch->drained = false;
+        watch->sweeps_left = 0;
+    }
     watch->unusual |= (event->events & ~(uint32_t)(EPOLLIN | EPOLLOUT)) != 0;
     struct weft_descriptor *descriptor = weft_descriptor_find(fd.number);
-    if (++watch->unheeded > MOST_UNHEEDED) {
-        watch->unheeded = 0;
+    if (++watch->unused_events > MOST_UNUSED_EVENTS) {
+        watch->unused_events = 0;
         if (!weft_descriptor_is_awaited_here(descriptor)) {
             unwatch(fd.number, watch);
         }
@@ -79,7 +108,6 @@ static void release(struct weft_event_sink *sink)
 {
     struct poller_with_events *whole = WEFT_CONTAINER(sink, struct poller_with_events, poller.sink);
     free(whole->poller.watches);
-    free(whole->poller.armed);
     free(whole);
 }
 
@@ -92,11 +120,12 @@ struct weft_poller *weft_poller_own(void)
         if (fresh == NULL) {
             return NULL;
         }
+        memset(fresh->events, 0, sizeof fresh->events);
         fresh->poller =
             (struct weft_poller){.sink = {deliver, fresh->events, EVENTS_AT_A_TIME, release}};
         self->sink = &fresh->poller.sink;
     }
-    return WEFT_CONTAINER(self->sink, struct weft_poller, sink);
+    return weft_poller_of(self);
 }
 
 static struct weft_watch *place_for(int number)
@@ -109,13 +138,7 @@ static struct weft_watch *place_for(int number)
             return NULL;
         }
         poller->watches = watches;
-        uint16_t *armed = weft_system_resize(poller->armed, count * sizeof *armed);
-        if (armed == NULL) {
-            return NULL;
-        }
-        poller->armed = armed;
         memset(watches + poller->count, 0, (count - poller->count) * sizeof *watches);
-        memset(armed + poller->count, 0, (count - poller->count) * sizeof *armed);
         poller->count = count;
     }
     return poller != NULL ? &poller->watches[number] : NULL;
@@ -128,7 +151,7 @@ int weft_poller_watch(weft_fd_t fd, unsigned events)
         return -ENOMEM;
     }
     if (watch->generation != fd.generation_) {
-        *watch = (struct weft_watch){.generation = fd.generation_};
+        reset(watch, fd.generation_);
     }
     if ((events & ~(unsigned)watch->events) == 0) {
         return 0;
@@ -168,12 +191,12 @@ static bool open_second_epoll(struct weft_linux_vcpu *self)
 bool weft_poller_arm(int number, uint16_t events)
 {
     struct weft_linux_vcpu *self = weft_linux_self();
-    if (place_for(number) == NULL || (self->poll_fd < 0 && !open_second_epoll(self))) {
+    struct weft_watch *watch = place_for(number);
+    if (watch == NULL || (self->poll_fd < 0 && !open_second_epoll(self))) {
         return false;
     }
-    uint16_t *armed = &WEFT_CONTAINER(self->sink, struct weft_poller, sink)->armed[number];
-    *armed |= events;
-    struct epoll_event event = {.events = EPOLLONESHOT | *armed, .data.fd = number};
+    watch->armed |= events;
+    struct epoll_event event = {.events = EPOLLONESHOT | watch->armed, .data.fd = number};
     int error = WEFT_SYS(epoll_ctl(self->poll_fd, EPOLL_CTL_MOD, number, &event));
     if (error == -ENOENT) {
         error = WEFT_SYS(epoll_ctl(self->poll_fd, EPOLL_CTL_ADD, number, &event));

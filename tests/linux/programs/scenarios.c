@@ -208,10 +208,14 @@ static void *echo(void *unused)
     return unused;
 }
 
+/* It is held up now and then, as a thread is that loses its core. */
 static void make_requests(void)
 {
     char buffer[8];
     for (int i = 0; i < REQUESTS; i++) {
+        if (i % (REQUESTS / 2) == REQUESTS / 4) {
+            CHECK_OK(usleep(15000));
+        }
         CHECK_EQ(weft_write(ends[1], "x", 1, PATIENCE), 1);
         CHECK_EQ(weft_read(ends[1], buffer, sizeof buffer, PATIENCE), 1);
     }
