@@ -5,10 +5,6 @@ CORE_CHECKS := check-cores check-systick check-two-cores check-ceiling check-run
 CHECKS_TO_RUN += $(CORE_CHECKS)
 PACKAGES += gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm python3
 
-# $(call tests_in,directory): the arguments for a run of those alone.
-tests_in = OPT=-Og test \
-    TEST_SOURCES='tests/harness/harness.c tests/harness/bare_metal.c $(wildcard tests/$(1)/*.c)'
-
 .PHONY: $(CORE_CHECKS)
 check-cores:
 	$(call firmware,cores) BOARD=qemu-mps3-an547 $(call tests_in,cortex-m)
@@ -23,8 +19,7 @@ check-systick:
 	$(call firmware,systick) BOARD=qemu-mps2 CLOCK=systick OPT=-Og SWEEP=brief sweep
 
 # $(call tests_of,program): the arguments for a run of tests/cortex-m/programs/program.c.
-tests_of = OPT=-Og test \
-    TEST_SOURCES='tests/harness/harness.c tests/harness/bare_metal.c tests/cortex-m/programs/$(1).c'
+tests_of = OPT=-Og test TEST_FILES=tests/cortex-m/programs/$(1).c
 
 # A run for each test, since QEMU cannot start the second core again after a reset.
 check-two-cores:

@@ -14,6 +14,9 @@ firmware = $(Q)$(MAKE) BUILD=$(BUILD)/firmware-$(1) CFLAGS=-Werror SUITE_FLAGS=-
 with_pendsv = $(call firmware,pendsv) BOARD=$(1) SUITE_FLAGS='-g0 -UWEFT_SWITCH_BY_CALL' test
 with_call = $(call firmware,call) BOARD=$(1) SWITCH=call SUITE_FROM=$(BUILD)/firmware-pendsv test
 
+# $(call tests_in,directory): the arguments for a run of those alone.
+tests_in = OPT=-Og test TEST_FILES='tests/$(1)/*.c'
+
 check-firmware-m0:
 	$(call with_pendsv,qemu-microbit) test-systick test-gdb test-stepping test-overflows
 	$(call with_call,qemu-microbit) CC=clang OPT=-Os
@@ -37,8 +40,7 @@ check-firmware-m33:
 	$(call with_call,qemu-mps2-an505) LIBC=nano FLOAT=soft OPT=-O0
 
 # Cores that no board has: their code on the M3, with the port's own tests.
-PORT_TESTS_ONLY = BOARD=qemu-mps2 OPT=-Og test \
-    TEST_SOURCES='tests/harness/harness.c tests/harness/bare_metal.c $(wildcard tests/cortex-m/*.c)'
+PORT_TESTS_ONLY = BOARD=qemu-mps2 $(call tests_in,cortex-m)
 check-firmware-others:
 	$(call firmware,m0plus) CPU_FLAGS='-mcpu=cortex-m0plus -DWEFT_MPU=1' $(PORT_TESTS_ONLY)
 	$(call firmware,no-mpu) CPU_FLAGS='-mcpu=cortex-m3 -DWEFT_MPU=0' SWITCH=call $(PORT_TESTS_ONLY)

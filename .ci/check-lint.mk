@@ -7,10 +7,6 @@ PACKAGES += clang clang-format clang-tidy g++ binutils gcc-arm-none-eabi libnewl
 LINT_TOOLS = $(call need,clang-format,clang-format); $(call need,clang-tidy,clang-tidy); \
     $(call need,clang,clang); $(call need,g++,g++)
 
-# What lets Clang compile for a board: the target, its enum size, and newlib's headers.
-CLANG_TARGET = $(if $(BOARD),--target=arm-none-eabi -fshort-enums -isystem $(NEWLIB_HEADERS))
-NEWLIB_HEADERS = $(dir $(firstword $(filter %/newlib.h,$(shell $(CC) -M -include newlib.h -xc /dev/null))))
-
 .PHONY: format lint check-lint lint-settings
 format: ## format all code, or FILES
 	@$(call need,clang-format,clang-format)
@@ -25,7 +21,7 @@ check-lint: lint
 # How this target is built, as shell assignments.
 lint-settings:
 	@$(TOOL_CHECK)
-	@echo "gcc='$(if $(BOARD),$(CC),gcc)' clang_target='$(CLANG_TARGET)' library='$(LIB)'"
+	@echo "gcc='$(if $(BOARD),$(CC),gcc)' clang_target='$(CLANG_FLAGS)' library='$(LIB)'"
 	@echo "library_sources='$(LIB_SOURCES)' support='$(SUPPORT)'"
 	@echo "public_flags='$(BASE_FLAGS)' library_flags='$(LIB_FLAGS)'"
 	@echo "program_flags='$(PROGRAM_FLAGS) $(LINT_FLAGS)'"

@@ -5,8 +5,6 @@ CHECKS_TO_RUN += check-spin check-lto
 PACKAGES += spin
 
 MODELS ?= $(wildcard tests/spin/*.pml)
-LTO_SOURCES := tests/harness/harness.c tests/harness/host.c tests/linux/crew.c \
-    tests/linux/threads_move.c $(wildcard tests/linux/torture*.c)
 
 .PHONY: check-spin check-lto
 check-spin: ## model-check the protocols between threads, or only MODELS
@@ -15,4 +13,4 @@ check-spin: ## model-check the protocols between threads, or only MODELS
 
 check-lto:
 	$(Q)$(MAKE) BUILD=$(BUILD)/lto CC=gcc OPT='-O2 -flto -flto-partition=one' $(NO_DEBUG_INFO) \
-	    TEST_SOURCES='$(LTO_SOURCES)' test
+	    TEST_FILES='$(addprefix tests/linux/,crew.c threads_move.c torture*.c)' test

@@ -23,7 +23,7 @@ check-valgrind:
 check-stress:
 	$(Q)$(MAKE) BUILD=$(BUILD)/stress PORT=sim STEPS=all stress SEEDS=700
 	$(Q)$(MAKE) BUILD=$(BUILD)/stress-small PORT=sim STEPS=all OPT=-Os LIBC_STATE=0 stress SEEDS=700 \
-	    test TEST='host_state*' TEST_SOURCES='tests/harness/harness.c tests/harness/host.c'
+	    test TEST='host_state*' TEST_FILES=
 
 # One build serves two sanitizers, since compiling takes most of the time.
 check-address:

@@ -2,13 +2,14 @@
 # is slow, so only one build without it takes every handler; the others take each scenario's first.
 # A preempting fiber lands only on what no ISR can contest; `make sweep-preemption` has the rest.
 
-CHECKS_TO_RUN += check-sweep-m0 check-sweep-m3 check-sweep-m4f check-sweep-small
+SWEEP_CHECKS := $(addprefix check-sweep-,m0 m3 m4f small)
+CHECKS_TO_RUN += $(SWEEP_CHECKS)
 PACKAGES += gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm python3
 
 # $(call sweep_with,board,switch,more settings)
 sweep_with = $(Q)$(MAKE) BOARD=$(1) SWITCH=$(2) BUILD=$(BUILD)/sweep-$(2) SWEEP=brief $(3) sweep
 
-.PHONY: check-sweep-m0 check-sweep-m3 check-sweep-m4f
+.PHONY: $(SWEEP_CHECKS)
 check-sweep-m0:
 	$(call sweep_with,qemu-microbit,pendsv)
 	$(call sweep_with,qemu-microbit,call)
@@ -21,7 +22,6 @@ check-sweep-m4f:
 	$(call sweep_with,qemu-mps2-an386,call)
 
 # At -Os, which firmware ships with.
-.PHONY: check-sweep-small
 check-sweep-small:
 	$(call sweep_with,qemu-microbit,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small)
 	$(call sweep_with,qemu-microbit,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small SWEEP=+brief)

@@ -49,7 +49,7 @@ port_of() {
     */sim/*) echo sim ;;
     compat/cxx_exceptions.c | *cortex[-_]m* | boards/*/* | examples/vendor* | tests/sweep/*) echo cortex-m ;;
     *)
-        if grep -qE '^#include [<"](bare_metal|weft/cortex_m)\.h' "$1"; then
+        if grep -qE '^#include [<"](bare_metal|system_registers|weft/cortex_m)\.h' "$1"; then
             echo cortex-m
         elif grep -q '^#include <weft/sim\.h' "$1"; then
             echo sim
@@ -200,7 +200,7 @@ done
 check "the format (run make format)" clang-format --dry-run --Werror "${files[@]}"
 check "no platform #if in kernel/" no_platform_conditions $(printf '%s\n' "${files[@]}" | grep ^kernel/)
 lint_port linux PORT=linux
-[[ ! -f mk/port-sim.mk ]] || lint_port sim PORT=sim
+lint_port sim PORT=sim
 for board in boards/*/board.mk; do
     board=${board#boards/}
     lint_board "BOARD=${board%/*}"

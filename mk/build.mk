@@ -61,6 +61,8 @@ $(LIB): $(call objects,$(LIB_SOURCES)) $(OBJ)/sources
 RUNTIME := $(call objects,$(SUPPORT)) $(LIB) $(LINK_INPUTS)
 link = $(Q)$(CC) $(OPT) $(PORT_FLAGS) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIB) $(LINK_LIBS) $(LDLIBS) -o $@
 
+HARNESS_SOURCES := tests/harness/harness.c tests/harness/$(if $(BOARD),bare_metal,host).c
+
 APP_SOURCE := $(if $(filter ~/%,$(firstword $(APP))),$(patsubst ~/%,$(HOME)/%,$(APP)),$(or $(APP),examples/demo.c))
 APP_QUOTED := $(call quote,$(APP_SOURCE))
 ifneq ($(APP),)

@@ -11,16 +11,11 @@ $(SUITE_OBJECTS): $(OUT)/%: $(SUITE_FROM)/$(TARGET)/%
 	$(Q)cp $< $@
 endif
 
-BOARD_HARNESS := tests/harness/harness.c tests/harness/bare_metal.c tests/cortex-m/core.c
-
-$(OUT)/weft-tick-tests.elf: $(call objects,$(BOARD_HARNESS) tests/cortex-m/programs/tick_clock.c) \
-    $(filter-out %/tickless.c.o,$(RUNTIME))
+TICK_SOURCES := $(HARNESS_SOURCES) tests/cortex-m/core.c $(wildcard tests/cortex-m/systick/*.c)
+$(OUT)/weft-tick-tests.elf: $(call objects,$(TICK_SOURCES)) $(filter-out %/tickless.c.o,$(RUNTIME))
 	$(link)
 
-$(OUT)/stepping.elf: $(call objects,tests/cortex-m/programs/stepping.c) $(RUNTIME)
-	$(link)
-
-$(OUT)/overflows.elf: $(call objects,tests/cortex-m/programs/overflows.c) $(RUNTIME)
+$(OUT)/stepping.elf $(OUT)/overflows.elf: $(OUT)/%.elf: $(call objects,tests/cortex-m/programs/%.c) $(RUNTIME)
 	$(link)
 
 .PHONY: test-systick test-builds test-stepping test-overflows

@@ -40,8 +40,8 @@ endif
 
 # The part of `make test` that is about insight, which is quicker to build for INSIGHT=1.
 INSIGHT_TESTS := $(OUT)/insight-tests$(EXE)
-$(INSIGHT_TESTS): $(RUNTIME) $(call objects,tests/harness/harness.c \
-    tests/harness/$(if $(BOARD),bare_metal,host).c $(wildcard tests/portable/insight*.c tests/$(PORT)/insight*.c))
+$(INSIGHT_TESTS): $(RUNTIME) $(call objects,$(HARNESS_SOURCES) tests/portable/support.c \
+    $(wildcard tests/portable/insight*.c tests/$(PORT)/insight*.c))
 	$(link)
 test-insight: $(INSIGHT_TESTS)
 	$(Q)set -f; $(call launch,$<,$(TEST))

@@ -4,8 +4,7 @@ ifeq ($(PORT),linux)
 FAILURE_SOURCE := tests/linux/programs/failures.c
 FAILURE_PROGRAM := $(OUT)/weft-failures
 SCALE_PROGRAM := $(OUT)/weft-scale
-SERVER_HARNESS := $(call objects,tests/harness/harness.c tests/harness/host.c \
-    tests/linux/server_support.c) $(RUNTIME)
+SERVER_HARNESS := $(call objects,$(HARNESS_SOURCES) tests/linux/server_support.c) $(RUNTIME)
 HTTP_PROGRAM := $(OUT)/weft-http
 
 # The linker sends the calls that this source defines wrappers for through them.

@@ -1,8 +1,7 @@
 # The torture test, for as long as asked.
 
 SOAK_PROGRAM := $(OUT)/weft-soak
-SOAK_SOURCES := tests/harness/harness.c tests/harness/host.c tests/linux/crew.c \
-    $(wildcard tests/linux/torture*.c)
+SOAK_SOURCES := $(HARNESS_SOURCES) tests/linux/crew.c $(wildcard tests/linux/torture*.c)
 SOAK_SECONDS := $(or $(SECONDS),$(if $(OPERATIONS),0,60))
 
 $(SOAK_PROGRAM): $(call objects,$(SOAK_SOURCES)) $(RUNTIME)

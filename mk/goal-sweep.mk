@@ -15,7 +15,8 @@ $(call objects,tests/sweep/actions.c tests/sweep/tick_clock.c): FLAGS = $(LIB_FL
 $(OUT)/sweep.elf: $(call objects,$(SWEEP_SOURCES)) $(filter-out %/systick.c.o,$(RUNTIME))
 	$(link) $(OWN_CLOCK) $(OWN_SYSTICK)
 # Without the board's clock, the library's own is linked.
-$(OUT)/masked.elf: $(call objects,tests/sweep/workloads.c) $(filter-out %/boards/common/tickless.c.o,$(RUNTIME))
+$(OUT)/masked.elf: $(call objects,$(wildcard tests/sweep/workload*.c)) \
+    $(filter-out %/boards/common/tickless.c.o,$(RUNTIME))
 	$(link)
 
 follow = $(call need,$(QEMU),qemu-system-arm); $(call need,python3,python3); \

@@ -1,5 +1,5 @@
 /* Reset, the vector table, and interrupts. */
-#include "bare_metal.h"
+#include "system_registers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,14 +7,6 @@
 #include <weft/trace.h>
 
 #define IRQ_COUNT 32U
-#define NVIC_ISER BOARD_WORD(0xE000E100U)
-#define NVIC_ISPR BOARD_WORD(0xE000E200U)
-#define NVIC_ICPR BOARD_WORD(0xE000E280U)
-#define NVIC_IPR(irq) BOARD_WORD(0xE000E400U + (irq) / 4U * 4U)
-#define CPACR BOARD_WORD(0xE000ED88U)
-#define CPACR_FPU (0xFU << 20U)
-#define AIRCR BOARD_WORD(0xE000ED0CU)
-#define AIRCR_SYSRESETREQ 0x05FA0004U
 
 extern char board_data_image[], board_data_start[], board_data_end[];
 extern char board_bss_start[], board_bss_end[], board_stack_top[];

@@ -1,6 +1,6 @@
 /* All that runs in the secure state: it gives the non-secure image the memory, the devices, the
  * interrupts and the faults, and starts it. It can call nothing, since all else is non-secure. */
-#include "bare_metal.h"
+#include "system_registers.h"
 
 #define CODE 0x00200000U
 #define END_OF_DEVICES 0x4FFFFFE0U
@@ -16,7 +16,6 @@
 #define NON_SECURE_COUNTER BOARD_WORD(0x50080088U)
 
 #define NVIC_ITNS BOARD_WORD(0xE000E380U)
-#define AIRCR BOARD_WORD(0xE000ED0CU)
 #define AIRCR_BFHFNMINS 0x05FA2000U
 #define NSACR BOARD_WORD(0xE000ED8CU)
 #define NSACR_FPU (3U << 10U)

@@ -1,13 +1,7 @@
 /* What ran before Weft, and what runs after it. */
 #include "core.h"
 
-#define ICSR BOARD_WORD(0xE000ED04U)
-#define ICSR_PENDSVSET (1U << 28U)
-#define ICSR_ANY_PENDING (ICSR_PENDSVSET | 1U << 26U)
-#define NVIC_ISER BOARD_WORD(0xE000E100U)
-#define NVIC_ISPR BOARD_WORD(0xE000E200U)
-#define SYST_CSR BOARD_WORD(0xE000E010U)
-#define SYST_RVR BOARD_WORD(0xE000E014U)
+#define ICSR_ANY_PENDING (ICSR_PENDSVSET | ICSR_PENDSTSET)
 
 extern char board_heap_end[];
 
@@ -59,11 +53,6 @@ TEST_PLAIN(boot_takes_a_pendsv_that_was_left_pending)
 }
 
 #ifdef __ARM_FP
-
-#define FPCCR BOARD_WORD(0xE000EF34U)
-#define FPCAR BOARD_WORD(0xE000EF38U)
-#define FPCCR_LSPACT 1U
-#define FPCCR_ASPEN (1U << 31U)
 
 static void *use_a_float(void *unused)
 {
@@ -170,7 +159,7 @@ static void *start_image(void *unused)
     prepare_image(check_reset_state);
     WRITE_SPECIAL(primask, 1);
     SYST_RVR = 1;
-    SYST_CSR = 7;
+    SYST_CSR = SYST_CSR_RUN_AND_INTERRUPT;
     board_irq_pend(BOARD_SOFTWARE_IRQ);
     core_delay(1000);
     weft_start_image(image);

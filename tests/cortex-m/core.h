@@ -4,13 +4,8 @@
 
 #include "harness.h"
 
-#include <bare_metal.h>
+#include <system_registers.h>
 #include <weft/cortex_m.h>
-
-#define VTOR BOARD_WORD(0xE000ED08U)
-#define CCR BOARD_WORD(0xE000ED14U)
-#define SHCSR BOARD_WORD(0xE000ED24U)
-#define SHCSR_PENDSVACT (1U << 10U)
 
 #define MPU_REGIONS (BOARD_WORD(0xE000ED90U) >> 8U & 0xFFU)
 #define MPU_CTRL BOARD_WORD(0xE000ED94U)

@@ -6,8 +6,6 @@
 #include <string.h>
 
 #define ROUNDING_SHIFT 22U
-#define FPCCR BOARD_WORD(0xE000EF34U)
-#define FPCCR_LSPEN (1U << 30U)
 #define POISON 0x5A
 
 WEFT_STACK(stack, 384);

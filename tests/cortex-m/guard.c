@@ -102,14 +102,9 @@ TEST(guard_psplim_is_told_apart_from_msplim)
 
 #endif
 
-static void *return_at_once(void *unused)
-{
-    return unused;
-}
-
 static void *jump_with_company(void *unused)
 {
-    test_spawn(return_at_once, NULL, 0);
+    test_spawn(return_argument, NULL, 0);
     jump_the_guard(unused);
     test_fail(__FILE__, __LINE__, "the switch let it pass");
 }
@@ -124,7 +119,7 @@ TEST(guard_catches_a_frame_that_jumps_it_by_the_next_switch)
 
 static void *write_below(void *unused)
 {
-    test_spawn(return_at_once, NULL, 0);
+    test_spawn(return_argument, NULL, 0);
     *(volatile char *)memory.stack = 1;
     weft_yield();
     return unused;
@@ -144,7 +139,7 @@ static void do_nothing(void)
 /* Only interrupts and switches write this deep, with or without floats to save. */
 static void *sink_slowly(void *uses_floats)
 {
-    test_spawn(return_at_once, NULL, 0);
+    test_spawn(return_argument, NULL, 0);
     for (;;) {
         __asm__ volatile("" : : "r"(alloca(8)) : "memory");
 #ifdef __ARM_FP
@@ -200,7 +195,7 @@ static void *call_the_kernel(void *unused)
 #ifdef __ARM_FP
         __asm__ volatile("vmov s0, %0" : : "r"(0) : "s0");
 #endif
-        weft_spawn(&child, return_at_once, NULL, &options);
+        weft_spawn(&child, return_argument, NULL, &options);
         weft_join(child, NULL);
         weft_sleep(3);
         weft_timer_start(&timer, 3, false);
@@ -243,7 +238,7 @@ TEST_PLAIN(guard_works_over_the_firmwares_region)
     core_set_region(1, 0x40000000U, 29, MPU_READ_WRITE);
     MPU_CTRL = 1; /* no background region */
     synchronise();
-    CHECK_OK(run_first(return_at_once));
+    CHECK_OK(run_first(return_argument));
     CHECK_EQ(MPU_CTRL, 1);
     test_expect_panic("victim", "stack overflow");
     run_first(overflow_and_return);
@@ -295,7 +290,7 @@ TEST_PLAIN(guard_takes_no_region_from_a_firmware_that_uses_all)
     }
     MPU_CTRL = MPU_ON_WITH_BACKGROUND;
     test_expect_panic(NULL, "WEFT_MPU_REGION");
-    run_first(return_at_once);
+    run_first(return_argument);
 }
 
 TEST_PLAIN(guard_reports_an_overflow_though_the_mpu_applies_to_hard_faults)
@@ -307,7 +302,7 @@ TEST_PLAIN(guard_reports_an_overflow_though_the_mpu_applies_to_hard_faults)
 
 TEST_PLAIN(guard_is_gone_when_its_fiber_is)
 {
-    CHECK_OK(run_first(return_at_once));
+    CHECK_OK(run_first(return_argument));
     for (volatile char *byte = memory.stack; byte < memory.stack + sizeof memory.stack; byte++) {
         *byte = 1;
     }

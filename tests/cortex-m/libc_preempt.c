@@ -79,15 +79,10 @@ TEST(preempted_fiber_keeps_its_registers)
 #endif
 
 #if WEFT_CHECKS
-static void *return_at_once(void *unused)
-{
-    return unused;
-}
-
 static __attribute__((noinline)) unsigned descend(unsigned depth)
 {
     volatile unsigned frame[4] = {depth, depth, depth, depth};
-    CHECK_OK(weft_spawn(NULL, return_at_once, NULL,
+    CHECK_OK(weft_spawn(NULL, return_argument, NULL,
                         &(weft_options_t){.pool = test_pool, .priority = URGENT}));
     return depth != 0 ? descend(depth - 1) + frame[3] : 0;
 }

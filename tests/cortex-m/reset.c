@@ -9,15 +9,10 @@ extern uintptr_t weft_cortex_m_last_id;
 
 WEFT_STACK(stack, 64);
 
-static void *return_at_once(void *unused)
-{
-    return unused;
-}
-
 static int spawn(weft_fiber_t *fiber)
 {
     weft_options_t options = {.stack = stack, .stack_size = sizeof stack, .joinable = true};
-    return weft_spawn(fiber, return_at_once, NULL, &options);
+    return weft_spawn(fiber, return_argument, NULL, &options);
 }
 
 /* Leaves the control block of a fiber that the kernel has forgotten. */
@@ -68,7 +63,7 @@ TEST(reset_is_not_confused_with_ids_that_wrap)
     weft_cortex_m_last_id = UINTPTR_MAX - 3U;
     weft_fiber_t fiber;
     CHECK_OK(spawn(&fiber));
-    weft_fiber_t later = test_spawn(return_at_once, NULL, 0);
+    weft_fiber_t later = test_spawn(return_argument, NULL, 0);
     CHECK(later.id_ != 0 && -later.id_ < -fiber.id_);
     CHECK_EQ(spawn(NULL), -EBUSY);
     test_join(later);

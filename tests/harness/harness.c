@@ -139,6 +139,11 @@ intptr_t test_join(weft_fiber_t fiber)
     return AS_NUMBER(result);
 }
 
+void *return_argument(void *arg)
+{
+    return arg;
+}
+
 void test_settle(void)
 {
     int priority = 0;

@@ -62,6 +62,9 @@ weft_fiber_t test_spawn(weft_entry_t entry, void *arg, int priority);
 /* Joins it and returns its result. */
 intptr_t test_join(weft_fiber_t fiber);
 
+/* An entry that ends at once. */
+void *return_argument(void *arg);
+
 /* Lets every ready fiber of any priority run until it blocks. */
 void test_settle(void);
 

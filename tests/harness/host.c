@@ -32,8 +32,8 @@ void runner_end_test(enum verdict verdict)
 {
     int status = verdict == PASSED ? 0 : verdict == SKIPPED ? SKIPPED_STATUS : FAILED_STATUS;
     if (TEST_SANITIZED) {
-        syscall(SYS_exit_group,
-                status); /* ThreadSanitizer's _exit objects to what a panic leaves */
+        /* ThreadSanitizer's _exit objects to what a panic leaves. */
+        syscall(SYS_exit_group, status);
     }
     _exit(status);
 }

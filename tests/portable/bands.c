@@ -9,12 +9,6 @@ static int set_own_priority(int priority)
     return weft_set_priority(weft_self(), priority);
 }
 
-static int mark_only(void *mark)
-{
-    test_mark((char)AS_NUMBER(mark));
-    return 0;
-}
-
 /* Keeps the CPU until somebody else has counted up. */
 static int spin_until_counted(void *sem)
 {
@@ -117,12 +111,6 @@ TEST(sleeper_preempts_a_long_turn)
     }
 }
 
-static uint64_t give_from_timer(void *sem)
-{
-    CHECK_OK(weft_sem_give(sem));
-    return 0;
-}
-
 static int start_timer(void *timer)
 {
     return weft_timer_start(timer, SHORT_US, false);
@@ -134,7 +122,7 @@ TEST(timer_with_an_urgent_fiber_fires_during_a_long_turn)
     for (int from_isr = 0; from_isr < 2; from_isr++) {
         weft_sem_t fired = WEFT_SEM_INIT(0);
         weft_timer_t timer;
-        weft_timer_init(&timer, give_from_timer, &fired,
+        weft_timer_init(&timer, give_in_callback, &fired,
                         &(weft_options_t){.pool = test_pool, .priority = URGENT(0)});
         CHECK_OK(from_isr ? call_in_interrupt(start_timer, &timer) : start_timer(&timer));
         spin_until_counted(&fired);
@@ -146,8 +134,8 @@ TEST(callback_waits_for_a_cooperative_turn_but_preempts_the_background)
 {
     require_preemption();
     weft_sem_t fired = WEFT_SEM_INIT(0);
-    weft_timer_t kept = WEFT_TIMER_INIT(give_from_timer, &fired);
-    weft_timer_t cancelled = WEFT_TIMER_INIT(give_from_timer, &fired);
+    weft_timer_t kept = WEFT_TIMER_INIT(give_in_callback, &fired);
+    weft_timer_t cancelled = WEFT_TIMER_INIT(give_in_callback, &fired);
     CHECK_OK(start_timer(&kept) | start_timer(&cancelled));
     test_spin(10 * SHORT_US);
     CHECK(weft_sem_count(&fired) == 0 && weft_timer_is_armed(&kept));
@@ -207,10 +195,10 @@ TEST(preempt_disable_nests_and_belongs_to_its_fiber)
     require_preemption();
     weft_preempt_disable();
     weft_preempt_disable();
-    weft_fiber_t first = start_call(mark_only, AS_POINTER('1'), 0, URGENT(0));
+    weft_fiber_t first = start_call(do_nothing, NULL, '1', URGENT(0));
     test_mark('m');
     CHECK_OK(weft_sleep(SHORT_US));
-    weft_fiber_t second = start_call(mark_only, AS_POINTER('2'), 0, URGENT(0));
+    weft_fiber_t second = start_call(do_nothing, NULL, '2', URGENT(0));
     weft_preempt_enable();
     test_mark('m');
     weft_preempt_enable();
@@ -235,29 +223,14 @@ TEST(preempt_disable_outlasts_the_critical_section_that_readied_a_fiber)
     CHECK_OK(test_join(urgent));
 }
 
-struct owner {
-    weft_mutex_t mutex;
-    weft_sem_t go;
-};
-
-static int own_until_go(void *arg)
-{
-    struct owner *owner = arg;
-    weft_mutex_lock(&owner->mutex);
-    CHECK_OK(take_sem(&owner->go));
-    test_mark('o');
-    weft_mutex_unlock(&owner->mutex);
-    return 0;
-}
-
 TEST(cooperative_owner_that_inherits_urgency_waits_for_the_turn)
 {
     require_preemption();
-    struct owner owner = {WEFT_MUTEX_INIT, WEFT_SEM_INIT(0)};
-    weft_fiber_t low = park_call(own_until_go, &owner, 0, WEFT_PRIORITY_MIN);
-    weft_fiber_t waiter = start_call(lock_and_unlock, &owner.mutex, 'w', URGENT(3));
+    struct holder holder = {WEFT_MUTEX_INIT, WEFT_SEM_INIT(0)};
+    weft_fiber_t low = park_call(hold_until_go, &holder, 0, WEFT_PRIORITY_MIN);
+    weft_fiber_t waiter = start_call(lock_and_unlock, &holder.mutex, 'w', URGENT(3));
     CHECK_EQ(priority_of(low), URGENT(3));
-    CHECK_OK(give_sem(&owner.go));
+    CHECK_OK(give_sem(&holder.go));
     test_spawn(mark_argument, AS_POINTER('h'), WEFT_PRIORITY_MAX);
     /* Neither one of the same urgency nor a lower one waits behind it. */
     test_spawn(mark_argument, AS_POINTER('3'), URGENT(3));
@@ -270,18 +243,13 @@ TEST(cooperative_owner_that_inherits_urgency_waits_for_the_turn)
 TEST(owner_that_an_urgent_fiber_wakes_waits_for_the_preempted_turn)
 {
     require_preemption();
-    struct owner owner = {WEFT_MUTEX_INIT, WEFT_SEM_INIT(0)};
-    weft_fiber_t low = park_call(own_until_go, &owner, 0, WEFT_PRIORITY_MIN);
-    weft_fiber_t waiter = start_call(lock_and_unlock, &owner.mutex, 'w', URGENT(3));
-    weft_fiber_t giver = start_call(give_sem, &owner.go, 'g', URGENT(0));
+    struct holder holder = {WEFT_MUTEX_INIT, WEFT_SEM_INIT(0)};
+    weft_fiber_t low = park_call(hold_until_go, &holder, 0, WEFT_PRIORITY_MIN);
+    weft_fiber_t waiter = start_call(lock_and_unlock, &holder.mutex, 'w', URGENT(3));
+    weft_fiber_t giver = start_call(give_sem, &holder.go, 'g', URGENT(0));
     test_mark('m');
     CHECK_OK(test_join(waiter) | test_join(low) | test_join(giver));
     CHECK_ORDER("gmow");
-}
-
-static int suspend_fiber(void *fiber)
-{
-    return weft_suspend(*(weft_fiber_t *)fiber);
 }
 
 static int leave_the_band_while_suspended(void *unused)
@@ -306,16 +274,11 @@ TEST(suspension_that_waits_for_a_turn_begins_with_a_change_of_band)
 
 static int own_and_spin(void *arg)
 {
-    struct owner *owner = arg;
-    weft_mutex_lock(&owner->mutex);
-    spin_until_counted(&owner->go);
-    weft_mutex_unlock(&owner->mutex);
+    struct holder *holder = arg;
+    weft_mutex_lock(&holder->mutex);
+    spin_until_counted(&holder->go);
+    weft_mutex_unlock(&holder->mutex);
     return 0;
-}
-
-static int lock_briefly(void *mutex)
-{
-    return weft_mutex_lock_until(mutex, weft_after(SHORT_US));
 }
 
 TEST(waiter_that_gives_up_preempts_the_owner_that_has_its_priority)
@@ -323,16 +286,16 @@ TEST(waiter_that_gives_up_preempts_the_owner_that_has_its_priority)
     require_preemption();
     static const int priorities[] = {0, URGENT(1)};
     for (size_t i = 0; i < COUNT_OF(priorities); i++) {
-        struct owner owner = {WEFT_MUTEX_INIT, WEFT_SEM_INIT(0)};
+        struct holder holder = {WEFT_MUTEX_INIT, WEFT_SEM_INIT(0)};
         CHECK_OK(set_own_priority(priorities[i]));
-        weft_fiber_t low = start_call(own_and_spin, &owner, 0, BACKGROUND(0));
-        while (weft_mutex_lock_until(&owner.mutex, WEFT_NO_WAIT) == 0) {
-            weft_mutex_unlock(&owner.mutex);
+        weft_fiber_t low = start_call(own_and_spin, &holder, 0, BACKGROUND(0));
+        while (weft_mutex_lock_until(&holder.mutex, WEFT_NO_WAIT) == 0) {
+            weft_mutex_unlock(&holder.mutex);
             CHECK_OK(weft_sleep(SHORT_US));
         }
-        CHECK_EQ(lock_briefly(&owner.mutex), -WEFT_ETIMEDOUT);
+        CHECK_EQ(lock_briefly(&holder.mutex), -WEFT_ETIMEDOUT);
         CHECK_EQ(priority_of(low), BACKGROUND(0));
-        CHECK_OK(give_sem(&owner.go));
+        CHECK_OK(give_sem(&holder.go));
         CHECK_OK(test_join(low));
     }
 }

@@ -79,17 +79,11 @@ TEST(critical_section_holds_off_an_urgent_fiber_until_its_end)
     CHECK_OK(test_join(urgent));
 }
 
-static uint64_t give_once(void *sem)
-{
-    CHECK_OK(give_sem(sem));
-    return 0;
-}
-
 TEST(critical_section_leaves_the_caller_a_fiber)
 {
     weft_mutex_t mutex = WEFT_MUTEX_INIT;
     weft_sem_t sem = WEFT_SEM_INIT(1);
-    weft_timer_t timer = WEFT_TIMER_INIT(give_once, &sem);
+    weft_timer_t timer = WEFT_TIMER_INIT(give_in_callback, &sem);
     weft_fiber_t sleeper = park_call(sleep_for_ever, NULL, 0, 0);
     weft_critical_t earlier = weft_critical_enter();
     CHECK_STATE(weft_self(), WEFT_RUNNING);

@@ -26,11 +26,6 @@ static int hold_across_yields(void *mutex)
     return 0;
 }
 
-static int lock_briefly(void *mutex)
-{
-    return weft_mutex_lock_until(mutex, weft_after(SHORT_US));
-}
-
 TEST(inherit_keeps_a_middle_priority_out)
 {
     weft_mutex_t mutex = WEFT_MUTEX_INIT;
@@ -130,28 +125,14 @@ TEST(inherit_looks_past_a_waiter_that_has_given_up)
     CHECK_OK(test_join(waiter));
 }
 
-struct sleeper {
-    weft_mutex_t mutex;
-    weft_sem_t sem;
-};
-
-static int hold_and_take(void *arg)
-{
-    struct sleeper *sleeper = arg;
-    weft_mutex_lock(&sleeper->mutex);
-    int result = take_sem(&sleeper->sem);
-    weft_mutex_unlock(&sleeper->mutex);
-    return result;
-}
-
 TEST(inherit_moves_the_owner_up_in_the_queue_that_it_waits_in)
 {
-    struct sleeper shared = {0};
-    park_call(take_sem, &shared.sem, 'a', 1);
-    park_call(hold_and_take, &shared, 'o', 0);
+    struct holder shared = {0};
+    park_call(take_sem, &shared.go, 'a', 1);
+    park_call(hold_until_go, &shared, 0, 0);
     park_call(lock_and_unlock, &shared.mutex, 'h', 2);
     for (int i = 0; i < 2; i++) {
-        CHECK_OK(give_sem(&shared.sem));
+        CHECK_OK(give_sem(&shared.go));
         test_settle();
     }
     CHECK_ORDER("oha");

@@ -1,5 +1,6 @@
 /* The fiber table, statistics and the hog detector among fibers that preempt. */
 #include "insight.h"
+#include "support.h"
 
 #include <weft/hog.h>
 
@@ -7,14 +8,6 @@
 #define BACKGROUND WEFT_PRIORITY_BACKGROUND
 #define BUDGET_US 1000U
 #define PERIOD_US 250U
-
-static void move_to(int priority)
-{
-    if (!WEFT_PORT_HAS_ISRS || weft_set_priority(weft_self(), URGENT(0)) == -ENOTSUP) {
-        test_skip("no preemption");
-    }
-    CHECK_OK(weft_set_priority(weft_self(), priority));
-}
 
 static void stop(weft_fiber_t fiber)
 {
@@ -30,7 +23,7 @@ static void *print_table(void *out)
 
 TEST(table_names_bands_preemption_and_suspension)
 {
-    move_to(0);
+    require_preemption();
     CHECK(!info_of(weft_self()).preempted);
     struct capture *out = borrow(sizeof *out);
     weft_fiber_t idler = test_spawn(take_forever, &(weft_sem_t)WEFT_SEM_INIT(0), BACKGROUND(2));
@@ -47,11 +40,6 @@ TEST(table_names_bands_preemption_and_suspension)
     stop(idler);
 }
 
-static void *end_at_once(void *unused)
-{
-    return unused;
-}
-
 /* Each time, ends the fibers that a walk may be looking at, and starts others on their stacks. */
 static void *churn(void *rounds)
 {
@@ -62,7 +50,7 @@ static void *churn(void *rounds)
         CHECK_OK(weft_sleep(1 + round % 13));
         stop(round % 2 == 0 ? first : second);
         stop(round % 2 == 0 ? second : first);
-        test_join(test_spawn(end_at_once, NULL, URGENT(1)));
+        test_join(test_spawn(return_argument, NULL, URGENT(1)));
     }
     return NULL;
 }
@@ -77,7 +65,7 @@ static int count_main(void *count, const weft_fiber_info_t *info)
 
 TEST(table_is_walked_while_urgent_fibers_come_and_go)
 {
-    move_to(0);
+    require_preemption();
     info_of(weft_self());
     weft_fiber_t other = test_spawn(churn, AS_POINTER(400), URGENT(0));
     while (weft_fiber_state(other) != WEFT_DONE) {
@@ -105,10 +93,11 @@ static void *see_preempted(void *fiber)
 
 TEST(statistics_count_a_preempted_turn_once_and_without_its_gaps)
 {
-    move_to(BACKGROUND(0));
+    require_preemption();
     weft_fiber_t self = weft_self();
+    CHECK_OK(weft_set_priority(self, BACKGROUND(0)));
     CHECK(test_join(test_spawn(see_preempted, &self, 0)));
-    move_to(0);
+    CHECK_OK(weft_set_priority(self, 0));
     weft_fiber_t urgent = test_spawn(tick, NULL, URGENT(0));
     weft_yield();
     uint64_t before_ns = info_of(self).cpu_ns;
@@ -196,7 +185,7 @@ static bool is_hog(weft_entry_t entry, int priority)
 
 TEST(hog_is_a_long_turn_of_any_band_but_the_background)
 {
-    move_to(0);
+    require_preemption();
     CHECK(is_hog(compute, 0));
     CHECK(is_hog(compute, URGENT(2)));
     CHECK(!is_hog(compute, BACKGROUND(0)));
@@ -213,7 +202,7 @@ static uint64_t compute_in_callback(void *unused)
 
 TEST(hog_may_be_a_callback_in_a_vcpu_that_preempts)
 {
-    move_to(0);
+    require_preemption();
     weft_timer_t timer = WEFT_TIMER_INIT(compute_in_callback, NULL);
     board_timer_start(PERIOD_US, check);
     CHECK_OK(weft_sleep(3 * BUDGET_US));

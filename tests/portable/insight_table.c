@@ -202,11 +202,6 @@ static __attribute__((noinline, no_sanitize("address"))) void *dig(void *unused)
     return unused;
 }
 
-static void *do_nothing(void *unused)
-{
-    return unused;
-}
-
 static size_t mark_of(weft_entry_t entry)
 {
     weft_fiber_t fiber = test_spawn(entry, NULL, 0);
@@ -219,10 +214,10 @@ static size_t mark_of(weft_entry_t entry)
 
 TEST(table_marks_the_deepest_use_of_a_stack_afresh_for_each_fiber)
 {
-    mark_of(do_nothing); /* on Linux, the first call of a libc function goes deep */
-    size_t shallow = mark_of(do_nothing);
+    mark_of(return_argument); /* on Linux, the first call of a libc function goes deep */
+    size_t shallow = mark_of(return_argument);
     CHECK(shallow > 0 && mark_of(dig) >= 320);
-    CHECK(mark_of(do_nothing) < 320 || shallow >= 320);
+    CHECK(mark_of(return_argument) < 320 || shallow >= 320);
 }
 
 static weft_fiber_t crowd[4];

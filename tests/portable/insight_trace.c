@@ -172,16 +172,11 @@ TEST(trace_shows_timers_and_interrupts)
                                        "\"X\"|\"number\":77", NULL});
 }
 
-static void *do_nothing(void *unused)
-{
-    return unused;
-}
-
 TEST(trace_keeps_its_own_copy_of_a_name)
 {
     char name[] = AWKWARD_NAME;
     start_trace(EVENTS);
-    test_join(spawn_named(name, do_nothing, NULL));
+    test_join(spawn_named(name, return_argument, NULL));
     memset(name, 'x', sizeof name - 1);
     check_export((const char *const[]){
         "\"X\"|\"a\\\"b\\\\\\u000a\\u001b[2J\xc3\xa9\\ufffd\\ufffd\\ufffd<&\",", NULL});

@@ -3,8 +3,7 @@
  * from the kernel what is left open: the switch at which a deadline is noticed, and the choice
  * among the cases of a select. On a vCPU that preempts, any call may switch, and no deadline
  * passes, since that could come between a call of the model and that of the kernel. */
-#include "model.h"
-#include "support.h"
+#include "model_world.h"
 
 #define STEPS 300
 #define BANDED_STEPS 1500
@@ -13,52 +12,7 @@
 /* A fiber that shutdown refuses more often may be made to give way, which is not modelled. */
 #define MAX_REFUSALS 8
 
-struct world {
-    struct model model;
-    weft_fiber_t fibers[ACTORS];
-    unsigned refusals[ACTORS];
-    struct actor *yielder;
-    struct actor *yielded_to;
-    bool banded;
-    unsigned steps_left;
-
-    weft_sem_t sem;
-    weft_chan_t chans[MODEL_CHANS];
-    weft_events_t events;
-    weft_pool_t pool;
-    weft_mutex_t mutex;
-    weft_mutex_t cond_mutex;
-    weft_cond_t cond;
-    void *blocks[MODEL_BLOCKS];
-    unsigned block_count;
-    uint8_t buffer[MODEL_BUFFER];
-    _Alignas(WEFT_POOL_ALIGN) char memory[WEFT_POOL_SIZE(MODEL_BLOCKS, 1)];
-};
-
-static struct world *world;
-static struct model *model;
-
 static void *act(void *arg);
-
-static size_t index_of(const struct actor *actor)
-{
-    return (size_t)(actor - model->actors);
-}
-
-static weft_fiber_t fiber_of(const struct actor *actor)
-{
-    return world->fibers[index_of(actor)];
-}
-
-static bool is_over(void)
-{
-    return world->steps_left == 0;
-}
-
-static bool deadlines_pass(void)
-{
-    return !world->banded && !test_is_preempting();
-}
 
 /* Where no deadline passes, actor 0 never blocks. Mostly it must therefore be the last to run. */
 static int any_priority(size_t index)
@@ -76,32 +30,6 @@ static void spawn(size_t index)
     model_spawn(model, &model->actors[index], options.priority);
     world->refusals[index] = 0;
     CHECK_OK(weft_spawn(&world->fibers[index], act, &model->actors[index], &options));
-}
-
-static void check_turn(const struct actor *self)
-{
-    if (is_over()) {
-        return;
-    }
-    if (model->running == NULL) {
-        model_admit_posted(model);
-    }
-    struct actor *due;
-    while (model->running == NULL && deadlines_pass() &&
-           (due = model_first_to_expire(model)) != NULL &&
-           weft_fiber_state(fiber_of(due)) != WEFT_WAITING) {
-        CHECK_SEEDED(weft_now() >= due->deadline);
-        model_expire(model, due);
-    }
-    if (world->yielder != NULL) {
-        model_go_to_the_back(model, world->yielder);
-    }
-    if (world->yielded_to != NULL) {
-        model_offer_turn(model, world->yielded_to);
-    }
-    CHECK_SEEDED(self == model_next_to_run(model));
-    world->yielder = NULL;
-    world->yielded_to = NULL;
 }
 
 static void check_state(const struct actor *self)
@@ -122,141 +50,12 @@ static void check_state(const struct actor *self)
     CHECK_SEEDED(weft_events_get(&world->events) == model->flags);
 }
 
-static WEFT_NOINLINE void make_case(weft_case_t *choice, struct want *want, uint8_t *item,
-                                    uint32_t *matched)
-{
-    weft_chan_t *chan = &world->chans[want->which % MODEL_CHANS];
-    *choice = want->operation == TAKE   ? weft_case_take(&world->sem)
-              : want->operation == SEND ? weft_case_send(chan, &want->value)
-              : want->operation == RECV
-                  ? weft_case_recv(chan, item)
-                  : weft_case_events(&world->events, want->value, want->which, matched);
-}
-
-static WEFT_NOINLINE void select_in_kernel(struct actor *self, weft_deadline_t deadline,
-                                           struct outcome *outcome, uint32_t *matched)
-{
-    weft_case_t cases[2];
-    make_case(&cases[0], &self->wants[0], &outcome->value, matched);
-    make_case(&cases[1], &self->wants[1], &outcome->value, matched);
-    int index = weft_select(cases, 2, deadline);
-    outcome->result = index < 0 ? index : cases[index].result;
-    outcome->index = index == 1;
-}
-
-static WEFT_NOINLINE int wait_in_kernel(const struct want *want, weft_deadline_t deadline,
-                                        uint8_t *item, uint32_t *matched)
-{
-    void *block;
-    int result;
-    switch (want->operation) {
-    case TAKE:
-        return weft_sem_take(&world->sem, deadline);
-    case SEND:
-        return weft_chan_send(&world->chans[want->which], &want->value, deadline);
-    case RECV:
-        return weft_chan_recv(&world->chans[want->which], item, deadline);
-    case AWAIT:
-        return weft_events_wait(&world->events, want->value, want->which, matched, deadline);
-    case ALLOC:
-        result = weft_pool_alloc(&world->pool, &block, deadline);
-        if (result == 0) {
-            CHECK_SEEDED(world->block_count == 0 || world->blocks[0] != block);
-            world->blocks[world->block_count++] = block;
-        }
-        return result;
-    case COND:
-        weft_mutex_lock(&world->cond_mutex);
-        result = weft_cond_wait(&world->cond, &world->cond_mutex, deadline);
-        weft_mutex_unlock(&world->cond_mutex);
-        return result;
-    case SLEEP:
-        return weft_sleep_until(deadline);
-    case LOCK:
-        weft_mutex_lock(&world->mutex);
-        return 0;
-    default:
-        return weft_join_until(world->fibers[want->which], NULL, deadline);
-    }
-}
-
-/* Makes the call that `self` has chosen. An interrupt borrows the record of the running fiber. */
-static int wait_in_both(struct actor *self, uint64_t deadline)
-{
-    bool can = model_can(model, self->wants[0]) ||
-               (self->want_count == 2 && model_can(model, self->wants[1]));
-    struct outcome expected = {.result = -ETIMEDOUT};
-    if (!can && deadline != 0) {
-        expected.result = model_block(model, self, deadline);
-        world->refusals[index_of(self)] += expected.result == -ECANCELED;
-    }
-
-    struct outcome actual = {0};
-    uint32_t matched = 0;
-    /* The model can follow a select only once it has chosen. Any other call may be preempted. */
-    bool chooses = can && self->want_count == 2;
-    if (chooses) {
-        weft_preempt_disable();
-    } else if (can) {
-        expected = model_apply(model, self, self->wants[0]);
-    }
-    if (self->want_count == 2) {
-        select_in_kernel(self, weft_at(deadline), &actual, &matched);
-    } else {
-        actual.result = wait_in_kernel(self->wants, weft_at(deadline), &actual.value, &matched);
-    }
-    if (is_over()) {
-        return actual.result;
-    }
-
-    if (chooses) {
-        CHECK_SEEDED(model_can(model, self->wants[actual.index]));
-        expected = model_apply(model, self, self->wants[actual.index]);
-        weft_preempt_enable();
-    } else if (!can && expected.result == 0) {
-        check_turn(self);
-        expected = self->outcome;
-        CHECK_SEEDED((actual.result != 0 && actual.result != -EPIPE) ||
-                     actual.index == expected.index || self->want_count == 1);
-    }
-    CHECK_SEEDED(actual.result == expected.result && actual.value + matched == expected.value);
-    return actual.result;
-}
-
-static struct want random_want(unsigned below)
-{
-    struct want want = {(uint8_t)random_below(below), 0, (uint8_t)(1 + random_below(255))};
-    if (want.operation == SEND || want.operation == RECV) {
-        want.which = (uint8_t)random_below(MODEL_CHANS);
-    } else if (want.operation == AWAIT) {
-        want.which = (uint8_t)random_below(4);
-        want.value = (uint8_t)(1 + random_below(7));
-    }
-    return want;
-}
-
-static bool share_an_object(struct want a, struct want b)
-{
-    bool both_chans = (a.operation == SEND || a.operation == RECV) &&
-                      (b.operation == SEND || b.operation == RECV);
-    return both_chans ? a.which == b.which : a.operation == b.operation;
-}
-
-static void choose_wants(struct actor *self, unsigned below)
-{
-    self->wants[0] = random_want(below);
-    self->wants[1] = random_want(ALLOC);
-    bool selects = self->wants[0].operation < ALLOC && random_below(2) == 0 &&
-                   !share_an_object(self->wants[0], self->wants[1]);
-    self->want_count = selects ? 2 : 1;
-}
-
 /* Actor 0 never waits for long, so that somebody can always go on, and it replaces those who exit.
  * No two actors get the same deadline. */
 static void wait_at_random(struct actor *self)
 {
     size_t index = index_of(self);
-    choose_wants(self, JOIN);
+    world_choose_wants(self, JOIN);
     struct want *want = &self->wants[0];
     unsigned patience = random_below(index == 0 ? 2 : 5);
     patience = patience == 1 && !deadlines_pass() ? 0 : patience;
@@ -277,7 +76,7 @@ static void wait_at_random(struct actor *self)
         uint64_t us = patience == 1 ? random_below(100) : LONG_US;
         deadline = (weft_now() + us) / 8 * 8 + 8 + index;
     }
-    if (wait_in_both(self, deadline) == 0 && want->operation == JOIN && !is_over()) {
+    if (world_wait(self, deadline) == 0 && want->operation == JOIN && !is_over()) {
         spawn(want->which);
     }
 }
@@ -347,8 +146,8 @@ static int call_at_random(void *self)
         }
         break;
     case 7:
-        choose_wants(self, COND);
-        wait_in_both(self, 0);
+        world_choose_wants(self, COND);
+        world_wait(self, 0);
         break;
     default:
         interrupt_or_shut_down();
@@ -435,14 +234,14 @@ static bool step(struct actor *self)
     } else {
         unlock_if_held(self);
     }
-    check_turn(self);
+    world_check_turn(self);
     return choice != 99 || index_of(self) == 0;
 }
 
 static void *act(void *arg)
 {
     struct actor *self = arg;
-    check_turn(self);
+    world_check_turn(self);
     while (!is_over()) {
         check_state(self);
         if (--world->steps_left != 0 && !step(self) && !is_over()) {

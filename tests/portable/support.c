@@ -131,6 +131,16 @@ int interrupt_fiber(void *fiber)
     return weft_interrupt(*(weft_fiber_t *)fiber, EINTR);
 }
 
+int suspend_fiber(void *fiber)
+{
+    return weft_suspend(*(weft_fiber_t *)fiber);
+}
+
+int stop_timer(void *timer)
+{
+    return weft_timer_stop(timer);
+}
+
 int lock_and_unlock(void *mutex)
 {
     int result = weft_mutex_lock_until(mutex, WEFT_FOREVER);
@@ -140,9 +150,25 @@ int lock_and_unlock(void *mutex)
     return result;
 }
 
-void *return_argument(void *arg)
+int lock_briefly(void *mutex)
 {
-    return arg;
+    return weft_mutex_lock_until(mutex, weft_after(SHORT_US));
+}
+
+int hold_until_go(void *holder)
+{
+    struct holder *own = holder;
+    weft_mutex_lock(&own->mutex);
+    CHECK_OK(take_sem(&own->go));
+    test_mark('o');
+    weft_mutex_unlock(&own->mutex);
+    return 0;
+}
+
+uint64_t give_in_callback(void *sem)
+{
+    CHECK_OK(give_sem(sem));
+    return 0;
 }
 
 void *mark_argument(void *mark)

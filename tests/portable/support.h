@@ -40,10 +40,22 @@ int sleep_for_ever(void *unused);
 int take_sem(void *sem);
 int give_sem(void *sem);
 int interrupt_fiber(void *fiber); /* with EINTR */
+int suspend_fiber(void *fiber);
+int stop_timer(void *timer);
 int lock_and_unlock(void *mutex);
+int lock_briefly(void *mutex); /* it gives up after SHORT_US */
+
+/* Holds the mutex until it gets a permit, and marks 'o' just before it unlocks. */
+struct holder {
+    weft_mutex_t mutex;
+    weft_sem_t go;
+};
+int hold_until_go(void *holder);
+
+/* For a timer. */
+uint64_t give_in_callback(void *sem);
 
 /* Entries. */
-void *return_argument(void *arg);
 void *mark_argument(void *mark);
 void *await_sem(void *sem);
 

@@ -7,11 +7,6 @@ static int suspend_self(void *unused)
     return weft_suspend(weft_self());
 }
 
-static int suspend(void *fiber)
-{
-    return weft_suspend(*(weft_fiber_t *)fiber);
-}
-
 static int resume(void *fiber)
 {
     return weft_resume(*(weft_fiber_t *)fiber);
@@ -30,7 +25,7 @@ TEST(suspended_fiber_does_not_run_until_one_resume)
     weft_fiber_t fiber = start_call(do_nothing, NULL, 'f', 1);
     CHECK_OK(weft_resume(fiber));
     CHECK_OK(weft_suspend(fiber));
-    CHECK_OK(call_in_callback(suspend, &fiber));
+    CHECK_OK(call_in_callback(suspend_fiber, &fiber));
     CHECK_OK(weft_set_priority(fiber, -1));
     check_stays_suspended(fiber);
     CHECK_OK(weft_resume(fiber));
@@ -46,7 +41,7 @@ TEST(fiber_suspends_itself_and_an_interrupt_resumes_it)
 {
     weft_fiber_t fiber = start_call(suspend_self, NULL, 'f', 1);
     check_stays_suspended(fiber);
-    CHECK_EQ(call_in_interrupt(suspend, &fiber), -WEFT_EPERM);
+    CHECK_EQ(call_in_interrupt(suspend_fiber, &fiber), -WEFT_EPERM);
     CHECK_OK(call_in_interrupt(resume, &fiber));
     CHECK_OK(test_join(fiber));
     CHECK_ORDER("f");
@@ -79,7 +74,7 @@ TEST(shutdown_ends_a_suspension)
 
 static int suspend_then_resume(void *fiber)
 {
-    CHECK_OK(suspend(fiber));
+    CHECK_OK(suspend_fiber(fiber));
     CHECK_OK(weft_sleep(10 * SHORT_US));
     while (weft_fiber_state(*(weft_fiber_t *)fiber) != WEFT_SUSPENDED) {
         CHECK_OK(weft_sleep(SHORT_US));

@@ -37,11 +37,6 @@ static int cancel(void *timer)
     return weft_timer_cancel(timer);
 }
 
-static int stop(void *timer)
-{
-    return weft_timer_stop(timer);
-}
-
 TEST(timer_starts_resets_and_cancels_from_an_interrupt)
 {
     for (int with_fiber = 0; with_fiber < 2; with_fiber++) {
@@ -60,13 +55,13 @@ TEST(timer_starts_resets_and_cancels_from_an_interrupt)
         test_spin(SHORT_US);
         /* A vCPU that preempts has already taken it out of the sleep queue. */
         bool is_in_use = with_fiber || !test_is_preempting();
-        CHECK_EQ(call_in_interrupt(stop, &counted), is_in_use ? -WEFT_EPERM : 0);
+        CHECK_EQ(call_in_interrupt(stop_timer, &counted), is_in_use ? -WEFT_EPERM : 0);
         CHECK_EQ(weft_timer_is_armed(&counted.timer), is_in_use);
         CHECK_OK(call_in_interrupt(cancel, &counted));
         CHECK_OK(weft_sleep(SHORT_US));
         test_settle();
         CHECK_EQ(counted.calls, 2);
-        CHECK_OK(call_in_interrupt(stop, &counted));
+        CHECK_OK(call_in_interrupt(stop_timer, &counted));
     }
 }
 
@@ -79,7 +74,7 @@ TEST_PLAIN(timer_started_before_run_belongs_to_the_coming_vcpu)
         set_up(&stopped, count_call, with_fiber ? POOLED : NULL);
         CHECK_OK(start_soon(&stopped));
         CHECK_OK(start_soon(&kept));
-        CHECK_OK(stop(&stopped));
+        CHECK_OK(stop_timer(&stopped));
         poison(&stopped.timer, sizeof stopped.timer);
         CHECK_OK(weft_run(return_argument, NULL, POOLED));
         CHECK_EQ(kept.calls, 1);
@@ -128,7 +123,7 @@ TEST(timer_cancelled_just_before_its_expiry_is_not_called)
     test_spin(2 * SHORT_US);
     CHECK_OK(weft_sleep(SHORT_US));
     CHECK_EQ(second.calls, 0);
-    CHECK_OK(stop(&second));
+    CHECK_OK(stop_timer(&second));
 }
 
 TEST(timer_from_an_interrupt_waits_for_a_stack)
@@ -145,7 +140,7 @@ TEST(timer_from_an_interrupt_waits_for_a_stack)
     CHECK(weft_timer_is_armed(&counted.timer));
     test_join(holder);
     CHECK_OK(take_sem(&counted.fired));
-    CHECK_OK(stop(&counted));
+    CHECK_OK(stop_timer(&counted));
 }
 
 TEST(timer_from_an_interrupt_that_never_finds_a_stack_panics)
@@ -177,7 +172,7 @@ static uint64_t stop_and_start_once(void *arg)
 {
     struct counted *counted = arg;
     if (counted->calls == 0) {
-        CHECK_OK(stop(counted));
+        CHECK_OK(stop_timer(counted));
         CHECK_OK(start_soon(counted));
     }
     return count_call(counted);
@@ -193,7 +188,7 @@ TEST(timer_callback_can_stop_and_start_with_no_stack_to_spare)
     CHECK_OK(start_soon(&counted));
     CHECK_OK(take_sem(&counted.fired));
     CHECK_OK(take_sem(&counted.fired));
-    CHECK_OK(stop(&counted));
+    CHECK_OK(stop_timer(&counted));
 }
 
 TEST(timer_callback_comes_before_a_later_timeout)
@@ -224,7 +219,7 @@ TEST(timer_starts_at_an_absolute_time)
     CHECK_OK(weft_timer_start_at(&counted.timer, WEFT_FOREVER, 1));
     CHECK_OK(weft_sleep(SHORT_US));
     CHECK_EQ(counted.calls, 1);
-    CHECK_OK(stop(&counted));
+    CHECK_OK(stop_timer(&counted));
 }
 
 #define PERIOD_US UINT64_C(10000)
@@ -239,7 +234,7 @@ TEST(timer_that_is_less_than_a_period_late_skips_nothing)
     CHECK_OK(weft_timer_start_at(&counted.timer, weft_at(first), PERIOD_US));
     CHECK_OK(weft_sleep(10));
     CHECK(counted.calls == 2 || weft_now() >= first + 2 * PERIOD_US);
-    CHECK_OK(stop(&counted));
+    CHECK_OK(stop_timer(&counted));
 }
 
 TEST(timer_that_is_a_whole_period_late_skips_and_keeps_its_phase)
@@ -253,7 +248,7 @@ TEST(timer_that_is_a_whole_period_late_skips_and_keeps_its_phase)
     uint64_t late = weft_now() - first;
     CHECK_OK(weft_sleep_until(weft_at(first + (late / PERIOD_US + 1) * PERIOD_US + 1)));
     CHECK(counted.calls >= 2 && counted.calls < (weft_now() - first) / PERIOD_US);
-    CHECK_OK(stop(&counted));
+    CHECK_OK(stop_timer(&counted));
 }
 
 static uint64_t start_in_the_past(void *arg)
@@ -272,5 +267,5 @@ TEST(timer_that_keeps_starting_in_the_past_lets_fibers_run)
     while (counted.calls < 4) {
         CHECK_OK(weft_sleep(10));
     }
-    CHECK_OK(stop(&counted));
+    CHECK_OK(stop_timer(&counted));
 }

@@ -27,23 +27,19 @@ TEST(sim_an_isr_has_its_own_floating_point_state_and_shares_errno)
     CHECK_EQ(fetestexcept(FE_ALL_EXCEPT), FE_INVALID);
 }
 
-static void *do_nothing(void *unused)
-{
-    return unused;
-}
-
 TEST(sim_the_default_pool_runs_out)
 {
     WEFT_STACK_POOL(pool, 2, 256);
-    CHECK_OK(weft_spawn(NULL, do_nothing, NULL, NULL));
+    CHECK_OK(weft_spawn(NULL, return_argument, NULL, NULL));
     weft_stack_pool_set_default(&pool);
-    CHECK_EQ(weft_spawn(NULL, do_nothing, NULL, &(weft_options_t){.stack_size = 8192}), -EINVAL);
+    CHECK_EQ(weft_spawn(NULL, return_argument, NULL, &(weft_options_t){.stack_size = 8192}),
+             -EINVAL);
     for (int round = 0; round < 2; round++) {
-        CHECK_OK(weft_spawn(NULL, do_nothing, NULL, NULL));
-        CHECK_OK(weft_spawn(NULL, do_nothing, NULL, NULL));
-        CHECK_EQ(weft_spawn(NULL, do_nothing, NULL, NULL), -ENOMEM);
+        CHECK_OK(weft_spawn(NULL, return_argument, NULL, NULL));
+        CHECK_OK(weft_spawn(NULL, return_argument, NULL, NULL));
+        CHECK_EQ(weft_spawn(NULL, return_argument, NULL, NULL), -ENOMEM);
         weft_yield();
     }
     weft_stack_pool_set_default(NULL);
-    CHECK_EQ(weft_spawn(NULL, do_nothing, NULL, NULL), -ENOMEM);
+    CHECK_EQ(weft_spawn(NULL, return_argument, NULL, NULL), -ENOMEM);
 }

@@ -151,21 +151,16 @@ static void *await_sem_if_stuck(void *unused)
     return unused;
 }
 
-static void *finish(void *unused)
-{
-    return unused;
-}
-
 static void *join_late(void *unused)
 {
     weft_options_t pooled = {.pool = &pool, .joinable = true};
     weft_fiber_t fibers[4];
     CHECK_OK(weft_spawn(&fibers[0], await_sem_if_stuck, NULL, &pooled));
-    CHECK_OK(weft_spawn(&fibers[1], finish, NULL, &pooled));
-    CHECK_OK(weft_spawn(&fibers[2], finish, NULL, ON(second_stack, "done")));
-    CHECK_OK(weft_spawn(&fibers[3], finish, NULL, &(weft_options_t){.joinable = true}));
+    CHECK_OK(weft_spawn(&fibers[1], return_argument, NULL, &pooled));
+    CHECK_OK(weft_spawn(&fibers[2], return_argument, NULL, ON(second_stack, "done")));
+    CHECK_OK(weft_spawn(&fibers[3], return_argument, NULL, &(weft_options_t){.joinable = true}));
     weft_yield();
-    CHECK_EQ(weft_spawn(NULL, finish, NULL, ON(second_stack, "too soon")), -EBUSY);
+    CHECK_EQ(weft_spawn(NULL, return_argument, NULL, ON(second_stack, "too soon")), -EBUSY);
     for (int i = 0; i < 4; i++) {
         test_join(fibers[i]);
     }
@@ -237,7 +232,7 @@ TEST_PLAIN(sim_deadlock_of_a_timer_that_never_fires)
     CHECK(strstr(deadlock_of(arm_for_never, NULL), "a timer is armed") != NULL);
     weft_timer_init(&timer, block_in_callback, NULL, ON(second_stack, "timer"));
     deadlock_of(arm_for_never, NULL);
-    CHECK_OK(weft_run(finish, NULL, ON(second_stack, "next")));
+    CHECK_OK(weft_run(return_argument, NULL, ON(second_stack, "next")));
     CHECK_ORDER("");
 }
 

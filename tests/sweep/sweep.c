@@ -4,17 +4,9 @@
  * "-rehearse" behind that, it plays each of those scenarios once for the trace. */
 #include "sweep.h"
 
-#include <bare_metal.h>
 #include <string.h>
+#include <system_registers.h>
 
-#define SYSTICK_CONTROL BOARD_WORD(0xE000E010U)
-#define SYSTICK_RELOAD BOARD_WORD(0xE000E014U)
-#define SYSTICK_VALUE BOARD_WORD(0xE000E018U)
-#define NVIC_ICER BOARD_WORD(0xE000E180U)
-#define ICSR BOARD_WORD(0xE000ED04U)
-#define ICSR_PENDSTCLR (1U << 25U)
-#define SHPR3 BOARD_WORD(0xE000ED20U)
-#define SHPR3_SYSTICK 0xFF000000U
 #define MIDDLE_PRIORITY 0x80U
 
 #define SYS_OPEN 0x01U
@@ -97,13 +89,13 @@ static void on_panic(const char *fiber, const char *cause)
 
 static void load_timer(uint32_t ticks)
 {
-    SYSTICK_RELOAD = ticks;
-    SYSTICK_VALUE = 0;
+    SYST_RVR = ticks;
+    SYST_CVR = 0;
 }
 
 static void stop_timer(void)
 {
-    SYSTICK_CONTROL = 0;
+    SYST_CSR = 0;
     ICSR = ICSR_PENDSTCLR;
 }
 
@@ -151,7 +143,7 @@ static uint32_t calibrate(void)
 static void play_once(const struct scenario *scenario, const struct handler *handler)
 {
     handler_name = handler->name;
-    SHPR3 = handler->least_urgent ? SHPR3 | SHPR3_SYSTICK : SHPR3 & ~SHPR3_SYSTICK;
+    SHPR3 = handler->least_urgent ? SHPR3 | SHPR3_SYSTICK_LOWEST : SHPR3 & ~SHPR3_SYSTICK_LOWEST;
     landing = 0;
     may_sleep = scenario->idles;
     play(scenario, handler);

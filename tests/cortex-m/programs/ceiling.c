@@ -4,9 +4,6 @@
 #ifdef WEFT_BASEPRI
 
 #define ABOVE (WEFT_BASEPRI - 0x20U)
-#define SYST_CSR BOARD_WORD(0xE000E010U)
-#define SYST_RVR BOARD_WORD(0xE000E014U)
-#define SYST_CVR BOARD_WORD(0xE000E018U)
 #define SYSTICK_PRIORITY (*(volatile uint8_t *)0xE000ED23U)
 
 static weft_sem_t ping;
@@ -79,7 +76,7 @@ TEST(ceiling_lets_an_interrupt_above_it_into_the_kernels_locks_at_once)
     SYSTICK_PRIORITY = ABOVE;
     SYST_RVR = 6;
     SYST_CVR = 0;
-    SYST_CSR = 7;
+    SYST_CSR = SYST_CSR_RUN_AND_INTERRUPT;
     weft_fiber_t partner = test_spawn(answer, NULL, 1);
     for (int round = 0; round < 200; round++) {
         board_interrupt(give);

@@ -52,11 +52,6 @@ static void expect_from_second_core(void (*function)(void), const char *cause)
     CHECK_EQ(weft_sem_count(&sem), 1);
 }
 
-static void *do_nothing(void *unused)
-{
-    return unused;
-}
-
 static uint64_t on_timer(void *unused)
 {
     return unused != NULL;
@@ -79,8 +74,8 @@ REFUSED(take, weft_sem_take(&sem, WEFT_NO_WAIT))
 REFUSED(lock, weft_mutex_lock(&mutex))
 REFUSED(yield, weft_yield())
 REFUSED(sleep, weft_sleep(1))
-REFUSED(spawn, weft_spawn(NULL, do_nothing, NULL, &(weft_options_t){.pool = test_pool}))
-REFUSED(run, weft_run(do_nothing, NULL, &(weft_options_t){.pool = test_pool}))
+REFUSED(spawn, weft_spawn(NULL, return_argument, NULL, &(weft_options_t){.pool = test_pool}))
+REFUSED(run, weft_run(return_argument, NULL, &(weft_options_t){.pool = test_pool}))
 REFUSED(timer, weft_timer_start(&timer, 1, false))
 REFUSED(clock, weft_now())
 
