@@ -4,7 +4,8 @@ cmake_minimum_required(VERSION 3.16...3.25)
 file(STRINGS kernel/include/weft/version.h version REGEX "VERSION_(MAJOR|MINOR|PATCH) [0-9]+$")
 list(TRANSFORM version REPLACE ".* " "")
 list(JOIN version . version)
-project(weft VERSION ${version} DESCRIPTION "A cooperative kernel" LANGUAGES C)
+project(weft VERSION ${version} LANGUAGES C
+    DESCRIPTION "A fiber kernel for Cortex-M, Linux and a simulator, cooperative with optional preemption")
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     set(default_port linux)

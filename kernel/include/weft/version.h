@@ -4,10 +4,10 @@
 
 /* The build files read these three lines. */
 #define WEFT_VERSION_MAJOR 0
-#define WEFT_VERSION_MINOR 1
+#define WEFT_VERSION_MINOR 2
 #define WEFT_VERSION_PATCH 0
 
-/* For #if WEFT_VERSION >= WEFT_VERSION_OF(0, 1, 0). */
+/* For #if WEFT_VERSION >= WEFT_VERSION_OF(0, 2, 0). */
 #define WEFT_VERSION_OF(major, minor, patch) ((major)*10000 + (minor)*100 + (patch))
 #define WEFT_VERSION WEFT_VERSION_OF(WEFT_VERSION_MAJOR, WEFT_VERSION_MINOR, WEFT_VERSION_PATCH)
 
