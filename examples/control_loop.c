@@ -1,6 +1,6 @@
-/* A 1 kHz control loop beside a computation that never yields, as a library's key exchange does
- * not. It runs twice: at the top of the cooperative band, and then in the urgent band. On Linux,
- * where nothing preempts, both runs miss their cycles. */
+/* A 1 kHz control loop beside a computation that never yields, such as a library's key
+ * exchange. It runs twice: at the top of the cooperative band, and then in the urgent band. On
+ * Linux, where nothing preempts, both runs miss their cycles. */
 #include <stdio.h>
 #include <weft.h>
 

@@ -1,4 +1,4 @@
-/* Firmware with a planted race. It passes a plain run, on every port. To find the race:
+/* Firmware with a planted race. A plain run in the simulator passes. To find the race:
  *
  *     make PORT=sim explore APP=examples/race.c
  *
