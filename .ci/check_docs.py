@@ -1,9 +1,11 @@
-"""Checks README.md, CHANGELOG.md and docs/ against the tree:
+"""Checks README.md, CHANGELOG.md, docs/ and tests/README.md against the tree:
 
 - each ```c or ```cpp block compiles alone: for Linux, or for the port named after the language;
 - every public function is named in docs/, and every weft_ name in the manual exists;
-- every relative link leads to a file, and to a heading if it names one."""
+- every relative link leads to a file, and to a heading if it names one;
+- every test, model and make goal that the index of faults in tests/README.md names exists."""
 
+import fnmatch
 import functools
 import os
 import re
@@ -17,10 +19,13 @@ TARGETS = {"linux": "PORT=linux", "sim": "PORT=sim", "cortex-m": "BOARD=qemu-mps
 LANGUAGES = {"c": "c", "cpp": "c++", "c++": "c++"}
 # A sample may define what only the rest of a program would use.
 STRICT = ["-fsyntax-only", "-Werror", "-Wno-unused-function", "-Wno-unused-variable"]
+TESTS_PAGE = Path("tests/README.md")
 
 FENCE = re.compile(r"^[ \t]*```+[ \t]*([^\n]*)\n(.*?)^[ \t]*```+[ \t]*$", re.M | re.S)
 LINK = re.compile(r"\]\(<?([^)>\s]+)[^)]*\)|^\[[^]]+\]:\s+(\S+)|\b(?:src|href)=\"([^\"]+)", re.M)
 DECLARATION = re.compile(r"^(?!typedef)\w[^(){};=#]*?\b(weft_\w*[a-z0-9])\(", re.M)
+TEST = re.compile(r"^[A-Z_]+\((\w+)", re.M)
+TEST_PREFIX = re.compile(r"TEST\((\w+)##")
 
 
 def read(path):
@@ -99,9 +104,23 @@ def check_names_exist(pages):
         yield unknown and f"{page}: not in the code: {' '.join(unknown)}"
 
 
+def check_index_of_tests():
+    """A name that ends in * stands for all that begin with it."""
+    source = "".join(map(read, Path("tests").rglob("*.[ch]")))
+    prefixes = ["", *TEST_PREFIX.findall(source)]  # what a macro pastes in front of its argument
+    tests = {prefix + name for name in TEST.findall(source) for prefix in prefixes}
+    tests |= {path.stem for path in Path("tests").rglob("*.pml")}
+    goals = {goal for pattern in ("mk/*.mk", ".ci/*.mk") for path in Path().glob(pattern)
+             for goal in re.findall(r"^([a-z-]+):", read(path), re.M)}
+    known = tests | {f"make {goal}" for goal in goals}
+    rows = read(TESTS_PAGE).split("| Shown by |")[1]
+    for name in re.findall(r"`([^`]+)`", " ".join(re.findall(r"([^|]*)\|$", rows, re.M))):
+        yield not fnmatch.filter(known, name) and f"{TESTS_PAGE}: there is no test {name}"
+
+
 def main():
-    pages = sorted([*Path().glob("*.md"), *Path("docs").rglob("*.md")])
-    results = [*check_functions_are_named(), *check_names_exist(pages)]
+    pages = sorted([*Path().glob("*.md"), *Path("docs").rglob("*.md"), TESTS_PAGE])
+    results = [*check_functions_are_named(), *check_names_exist(pages), *check_index_of_tests()]
     for page in pages:
         results += [*check_samples(page), *check_links(page)]
     faults = [result for result in results if result]
