@@ -186,6 +186,7 @@ void weft_port_tick(struct weft_vcpu *vcpu)
 static bool poll_for_posts(struct weft_vcpu *vcpu, uint64_t deadline)
 {
     uint64_t start = 0;
+    weft_lock_yield_pass(weft_linux_vcpu_of(vcpu));
     for (;;) {
         for (unsigned i = 0; i < POLLS_PER_CLOCK_READ; i++) {
             if (weft_vcpu_has_work(vcpu)) {
@@ -234,6 +235,7 @@ static bool try_to_fall_asleep(struct weft_linux_vcpu *vcpu)
     bool idle = !weft_vcpu_has_work(&vcpu->core);
     WEFT_PUBLISH(vcpu->asleep, idle ? (vcpu->sleeps += 2) | 1U : 0);
     weft_port_unlock(key);
+    weft_lock_yield_pass(vcpu);
     return idle;
 }
 

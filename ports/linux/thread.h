@@ -103,6 +103,13 @@ void weft_linux_call_idle_hook(struct weft_linux_vcpu *self);
 extern bool weft_lock_can_bias;
 void weft_lock_enable_bias(void);
 
+/* For a vCPU that may not take a lock for a while. Nobody need then ask it before revoking a bias.
+ */
+WEFT_INLINE void weft_lock_yield_pass(struct weft_linux_vcpu *self)
+{
+    WEFT_PUBLISH(self->thread.pass, 0); /* after its stores to `inside` */
+}
+
 int weft_linux_reserve_vcpu(void);
 void weft_linux_reserve_ids(struct weft_linux_vcpu *vcpu);
 

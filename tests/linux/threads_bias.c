@@ -42,6 +42,20 @@ TEST(bias_goes_to_a_vcpu_and_outlives_it)
     CHECK(!is_biased(&sem.queue_.lock));
 }
 
+TEST(bias_does_not_return_to_an_object_that_is_shared)
+{
+    weft_sem_t sem = WEFT_SEM_INIT(0);
+    require_bias();
+    use_often(&sem);
+    CHECK(is_biased(&sem.queue_.lock));
+    crew_join(crew_thread(use_often, &sem)); /* this vCPU is blocked, and cannot answer */
+    for (int i = 0; i < 100; i++) {
+        use_often(&sem);
+    }
+    CHECK(!is_biased(&sem.queue_.lock));
+    CHECK_EQ(weft_sem_count(&sem), 102 * ENOUGH_FOR_A_BIAS);
+}
+
 static struct {
     weft_lock_t lock;
     volatile uint64_t entries; /* under the lock */
@@ -58,7 +72,7 @@ static void enter(bool slowly)
     }
     CHECK_EQ(prize.entries, before);
     prize.entries = before + 1;
-    prize.lock.revocations = 0; /* so that the next bias comes as soon as the first */
+    prize.lock.penalty = 0; /* so that the next bias comes as soon as the first */
     weft_port_unlock(key);
 }
 

@@ -2,10 +2,11 @@
  * what the last one stored there, and all finish. */
 
 #define CORES 3
-#define WORDS 5
+#define WORDS 7
 #define LOCK 0
 #define INSIDE(core) (1 + core)
 #define COUNT 4
+#define PASS(core) (5 + core)
 #define IS_VCPU(core) (core < 2)
 
 #include "model.inc"
@@ -35,6 +36,8 @@ init
         :: memory[LOCK] = FREE
         :: memory[LOCK] = BIASED_TO(0) /* weft_port_lock_prefer */
         fi;
+        memory[PASS(0)] = GRANTED;
+        memory[PASS(1)] = GRANTED;
         run taker(0);
         run taker(1);
         run taker(2)

@@ -2,12 +2,13 @@
  * post a fiber to a vCPU that keeps falling asleep. It must get both. */
 
 #define CORES 3
-#define WORDS 7
+#define WORDS 9
 #define LOCK 0
 #define INSIDE(core) (1 + core)
 #define ATTENTION 4
 #define STANDBY 5
 #define ASLEEP 6
+#define PASS(core) (7 + core)
 #define IS_VCPU(core) (core < 2)
 
 #include "model.inc"
@@ -112,6 +113,8 @@ init
         :: memory[LOCK] = BIASED_TO(0)
         :: memory[LOCK] = BIASED_TO(1)
         fi;
+        memory[PASS(0)] = GRANTED;
+        memory[PASS(1)] = GRANTED;
         run sleeper(0);
         run poster(1);
         run poster(2)

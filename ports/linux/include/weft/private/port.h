@@ -2,7 +2,7 @@
  *
  * A lock is a spin lock until one vCPU has taken it many times in a row. It is then biased: that
  * vCPU takes it with plain stores, by noting in its own record that it is inside. Anyone else must
- * first revoke the bias, which lock.c does with membarrier(2). */
+ * first revoke the bias: see lock.c. */
 #ifndef WEFT_PRIVATE_PORT_H
 #define WEFT_PRIVATE_PORT_H
 
@@ -22,13 +22,14 @@ typedef struct {
     uintptr_t word; /* 0: free; odd: taken; otherwise the struct weft_thread that it is biased to */
     uint32_t streak; /* this and the rest are the holder's */
     uint16_t streak_owner;
-    uint8_t revocations;
+    uint8_t penalty;
 } weft_lock_t;
 
 /* The word that a store of 0 releases the lock through. */
 typedef uintptr_t *weft_key_t;
 
 weft_key_t weft_lock_unbiased(weft_lock_t *lock, unsigned level);
+weft_key_t weft_lock_renew_pass(weft_lock_t *lock, unsigned level);
 
 WEFT_INLINE weft_key_t weft_lock_as(struct weft_thread *thread, weft_lock_t *lock, unsigned level)
 {
@@ -37,17 +38,20 @@ WEFT_INLINE weft_key_t weft_lock_as(struct weft_thread *thread, weft_lock_t *loc
         weft_key_t key = &thread->inside[level];
         /* Release: a revoker of the previous lock may see this in place of the 0. */
         __atomic_store_n(key, (uintptr_t)lock, __ATOMIC_RELEASE);
-        /* The revoker's membarrier makes this a full fence between that store and this load. */
+        /* A revoker makes up for the missing fence between that store and this load. */
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
-        if (WEFT_LIKELY(__atomic_load_n(&lock->word, __ATOMIC_ACQUIRE) == (uintptr_t)thread)) {
+        if (WEFT_LIKELY(__atomic_load_n(&thread->pass, __ATOMIC_ACQUIRE) == (uintptr_t)thread)) {
             return key;
         }
+        return weft_lock_renew_pass(lock, level);
     }
     return weft_lock_unbiased(lock, level);
 }
 
 WEFT_INLINE weft_key_t weft_port_lock(weft_lock_t *lock)
 {
+    /* Or else the load would fetch a shared copy of the line, and the store fetch it again. */
+    __asm__("prefetchw %0" : : "m"(*lock));
     return weft_lock_as(weft_this_thread(), lock, 0);
 }
 

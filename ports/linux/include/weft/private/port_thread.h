@@ -9,6 +9,7 @@ WEFT_BEGIN_C
 /* How the record of a vCPU's thread begins. */
 struct weft_thread {
     uintptr_t inside[3]; /* for each level, the biased lock that it holds, or 0 */
+    uintptr_t pass;      /* its own address while it may take those with no fence; see lock.c */
 };
 
 /* Before 2.40, glibc does not keep these when it has to allocate a thread's variables. */
