@@ -78,6 +78,10 @@ WEFT_INLINE int acquire(weft_mutex_t *mutex, weft_key_t key, const weft_deadline
 {
     struct weft_fiber *self = weft_current();
     int result = 0;
+    if (WEFT_PORT_MANY_VCPUS && mutex->owner_ != NULL && mutex->owner_ != self &&
+        (deadline == NULL || deadline->private_ != 0)) {
+        key = weft_mutex_retry(mutex, key);
+    }
     if (mutex->owner_ == NULL) {
         weft_mutex_own_(mutex, self);
     } else if (mutex->owner_ == self) {
@@ -152,6 +156,9 @@ void weft_mutex_lock_slow_(weft_mutex_t *mutex, weft_key_t key)
 /* Under the mutex's lock. With no heir it becomes free. */
 WEFT_INLINE void pass_on(weft_mutex_t *mutex, const struct weft_waiter *heir)
 {
+    if (WEFT_PORT_MANY_VCPUS && mutex->sharing_ == WEFT_MUTEX_STALLED) {
+        mutex->sharing_ = WEFT_MUTEX_SHARED;
+    }
     if (heir == NULL) {
         mutex->owner_ = NULL;
         mutex->extra_ = 0;

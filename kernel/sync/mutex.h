@@ -21,6 +21,17 @@ uint32_t weft_mutex_nesting(const weft_mutex_t *mutex);
 void weft_mutex_release(weft_mutex_t *mutex, weft_key_t key);
 void weft_mutex_reacquire(weft_mutex_t *mutex, uint32_t nested);
 
+/* Values of `sharing_`. */
+enum {
+    WEFT_MUTEX_LOCAL,  /* nobody has found its owner on another vCPU */
+    WEFT_MUTEX_SHARED, /* worth a retry */
+    WEFT_MUTEX_STALLED /* the present owner has outlasted one */
+};
+
+/* With many vCPUs, under its lock, for a fiber that has found another owner. Waits a few
+ * microseconds for it to become free, if that is likely, and returns with the lock held again. */
+weft_key_t weft_mutex_retry(weft_mutex_t *mutex, weft_key_t key);
+
 /* From a port with many vCPUs, where a deadlock need not bring everything to a halt. The wait, with
  * no deadline, of a fiber that holds other mutexes; it releases the lock. */
 int weft_mutex_wait_nested(weft_mutex_t *mutex, weft_key_t key, bool interruptible);

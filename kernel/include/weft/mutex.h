@@ -16,15 +16,16 @@ typedef struct weft_mutex {
     struct weft_mutex *next_held_;
     uint32_t extra_; /* bit 0: there may be waiters; 1: the owner is no fiber; then nested locks */
     bool recursive_;
+    uint8_t sharing_; /* how retries have fared across vCPUs */
 } weft_mutex_t;
 
 #define WEFT_MUTEX_INIT                                                                            \
     {                                                                                              \
-        WEFT_WAITQ_INIT, NULL, NULL, 0, false                                                      \
+        WEFT_WAITQ_INIT, NULL, NULL, 0, false, 0                                                   \
     }
 #define WEFT_MUTEX_INIT_RECURSIVE                                                                  \
     {                                                                                              \
-        WEFT_WAITQ_INIT, NULL, NULL, 0, true                                                       \
+        WEFT_WAITQ_INIT, NULL, NULL, 0, true, 0                                                    \
     }
 
 void weft_mutex_init(weft_mutex_t *mutex);
