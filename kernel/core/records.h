@@ -90,6 +90,16 @@ struct weft_block {
 #endif
 };
 
+#ifdef WEFT_PORT_WHEEL_SLOTS
+/* See wheel.c. */
+struct weft_wheel {
+    uint64_t first;  /* while any slot is marked: the earliest, counted from time 0 */
+    uint32_t marked; /* the number of bits in `marks` */
+    uint64_t marks[WEFT_PORT_WHEEL_SLOTS / 64];        /* of the slots that may hold a timeout */
+    struct weft_timeout *slots[WEFT_PORT_WHEEL_SLOTS]; /* lists like `unsorted` */
+};
+#endif
+
 struct weft_sleep_queue {
     uint64_t armed; /* the deadline last given to the port; never later than the first timeout */
     struct weft_timeout *unsorted; /* newest first, linked through children[0] */
@@ -172,6 +182,9 @@ struct weft_vcpu {
         uintptr_t last_id;        /* of the fiber that may go on without counting a switch */
         bool in_timer;            /* the idle context is in a callback */
     } turn;                       /* lock */
+#endif
+#ifdef WEFT_PORT_WHEEL_SLOTS
+    struct weft_wheel wheel; /* of `sleepers`; last, since it is large */
 #endif
 };
 

@@ -39,6 +39,20 @@ void weft_remote_post(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
     }
 }
 
+/* A crowd that wakes at once has left the cache by the time that it runs. So each fiber points to
+ * the one a few places behind it, which the port's switch then fetches ahead of its turn. */
+static void announce(struct weft_fiber *fiber)
+{
+    struct weft_waiter *ahead = &fiber->waiter;
+    for (unsigned i = 0; i < WEFT_LOOK_AHEAD; i++) {
+        if (ahead == *fiber->ring) {
+            return;
+        }
+        ahead = ahead->prev;
+    }
+    ahead->lower = &fiber->waiter;
+}
+
 static void admit(struct weft_vcpu *vcpu, struct weft_fiber *last)
 {
     while (last != NULL) {
@@ -49,6 +63,7 @@ static void admit(struct weft_vcpu *vcpu, struct weft_fiber *last)
         }
         WEFT_PUBLISH(fiber->transit, NULL);
         weft_runq_add(vcpu, fiber);
+        announce(fiber);
     }
 }
 

@@ -17,6 +17,9 @@ WEFT_INLINE bool weft_fiber_in_transit(const struct weft_fiber *fiber)
     return WEFT_PEEK(fiber->transit) != NULL;
 }
 
+/* How far back in the run queue the fiber is that a ready one's `lower` hints at. */
+#define WEFT_LOOK_AHEAD 8U
+
 /* Appends to a ring that is known by its last fiber and linked through `transit`. */
 void weft_transit_append(struct weft_fiber **last, struct weft_fiber *fiber);
 

@@ -35,6 +35,7 @@ uint64_t weft_sleepq_sort(struct weft_sleep_queue *queue)
          each = each->children[0]) {
         queue->arrivals++;
     }
+    uint64_t now = queue->unsorted != NULL ? weft_wheel_now() : 0;
     /* Among themselves first. Deadlines that came in order then take one step each. */
     struct weft_timeout *batch = NULL;
     for (uint32_t arrival = queue->arrivals; queue->unsorted != NULL; arrival--) {
@@ -42,9 +43,12 @@ uint64_t weft_sleepq_sort(struct weft_sleep_queue *queue)
         queue->unsorted = timeout->children[0];
         timeout->children[0] = NULL;
         timeout->order = weft_port_timeout_order(arrival) * 2U + timeout->order % 2U;
-        weft_timeouts_merge(&batch, batch, timeout);
+        if (!weft_wheel_add(queue, timeout, now)) {
+            weft_timeouts_merge(&batch, batch, timeout);
+        }
     }
     weft_timeouts_merge(&queue->heap, queue->heap, batch);
+    weft_wheel_turn(queue);
     return queue->heap != NULL ? queue->heap->deadline : UINT64_MAX;
 }
 

@@ -26,6 +26,14 @@ WEFT_INLINE void weft_timeout_attach(struct weft_timeout **link, struct weft_tim
     }
 }
 
+/* Onto a list, which is a heap with no order and no second children. */
+WEFT_INLINE void weft_timeout_push(struct weft_timeout **list, struct weft_timeout *timeout)
+{
+    weft_timeout_attach(&timeout->children[0], *list);
+    timeout->link = list;
+    *list = timeout;
+}
+
 WEFT_INLINE void weft_sleepq_add(struct weft_vcpu *vcpu, struct weft_timeout *timeout,
                                  uint64_t deadline)
 {
@@ -35,9 +43,7 @@ WEFT_INLINE void weft_sleepq_add(struct weft_vcpu *vcpu, struct weft_timeout *ti
         weft_vcpu_notify(vcpu, WEFT_ATTENTION_REARM);
     }
     timeout->children[1] = NULL;
-    weft_timeout_attach(&timeout->children[0], queue->unsorted);
-    timeout->link = &queue->unsorted;
-    queue->unsorted = timeout;
+    weft_timeout_push(&queue->unsorted, timeout);
 }
 
 /* Makes one heap of two, either of which may be empty, and stores it at `link`. */
@@ -67,12 +73,27 @@ WEFT_INLINE void weft_sleepq_remove(struct weft_timeout *timeout)
     weft_sleepq_remove_and_unlock(timeout, weft_preempt_lock());
 }
 
-/* Sorts the queue, and returns its first deadline or UINT64_MAX. */
+#ifdef WEFT_PORT_WHEEL_SLOTS
+/* Returns false for a timeout that is too near or too far. */
+bool weft_wheel_add(struct weft_sleep_queue *queue, struct weft_timeout *timeout, uint64_t now);
+/* Moves slots to the heap until the first timeout of all is there. */
+void weft_wheel_turn(struct weft_sleep_queue *queue);
+#define weft_wheel_now() weft_port_now()
+#define weft_wheel_is_empty(vcpu) ((vcpu)->wheel.marked == 0)
+#else
+#define weft_wheel_add(queue, timeout, now) ((void)(now), false)
+#define weft_wheel_turn(queue) ((void)(queue))
+#define weft_wheel_now() 0
+#define weft_wheel_is_empty(vcpu) true
+#endif
+
+/* Brings the first timeout to the top of the heap, and returns its deadline or UINT64_MAX. */
 uint64_t weft_sleepq_sort(struct weft_sleep_queue *queue);
 
 WEFT_INLINE bool weft_sleepq_is_empty(const struct weft_vcpu *vcpu)
 {
-    return vcpu->sleepers.unsorted == NULL && vcpu->sleepers.heap == NULL;
+    return vcpu->sleepers.unsorted == NULL && vcpu->sleepers.heap == NULL &&
+           weft_wheel_is_empty(vcpu);
 }
 
 /* In the idle context. Ends the waits and fires the timers that are due by `now`, and sets the

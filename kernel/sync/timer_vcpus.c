@@ -125,9 +125,9 @@ void weft_timers_heed_shutdown(struct weft_vcpu *vcpu)
     if (!is_news) {
         return;
     }
-    weft_sleepq_sort(&vcpu->sleepers);
     struct weft_timeout *first;
-    while ((first = vcpu->sleepers.heap) != NULL) {
+    for (weft_sleepq_sort(&vcpu->sleepers); (first = vcpu->sleepers.heap) != NULL;
+         weft_wheel_turn(&vcpu->sleepers)) {
         if (first->order % 2U == WEFT_ORDER_TIMER) {
             weft_timer_requeue(WEFT_CONTAINER(first, weft_timer_t, timeout_), weft_vcpu_lock(vcpu));
         } else {

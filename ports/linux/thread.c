@@ -95,6 +95,7 @@ static void give_back_record(void)
 {
     struct weft_linux_vcpu *record = weft_linux_self();
     if (weft_port_has_vcpu() && record->core.live == 0) {
+        weft_lock_yield_pass(record);
         weft_thread_tls = &weft_linux_no_vcpu.thread;
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         record->next_free = free_records;
@@ -156,7 +157,7 @@ static int open_record(struct weft_linux_vcpu *record)
 /* A cancellation waits until the vCPU has closed, since it would unwind whichever fiber met it. */
 int weft_port_vcpu_open(struct weft_fiber *idle)
 {
-    (void)idle;
+    idle->waiter.lower = NULL;
     struct weft_sys call = weft_sys_begin();
     pthread_mutex_lock(&records_lock);
     int error = take_record();
@@ -218,7 +219,7 @@ static void abandon_in_child(void)
     for (struct weft_linux_vcpu *record = weft_linux_vcpus; record != NULL; record = record->next) {
         record->wakers = 0;
         weft_idle_close(record);
-        record->thread = (struct weft_thread){{0}};
+        record->thread = (struct weft_thread){0};
         record->core.lock = (weft_lock_t){0};
         record->core.id = 0;
         record->asleep = 0;

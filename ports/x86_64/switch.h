@@ -55,6 +55,7 @@ WEFT_INLINE void weft_x86_64_lay_frame(struct weft_fiber *fiber, char *top, weft
 WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, weft_entry_t entry,
                                         void *arg)
 {
+    fiber->waiter.lower = NULL;
     if (WEFT_SANITIZED) {
         weft_sanitized_init(fiber, top, entry, arg);
     } else {
@@ -102,9 +103,16 @@ WEFT_INLINE void weft_x86_64_leave_idle(struct weft_fiber *idle, struct weft_fib
 
 #if !WEFT_PORT_PREEMPTS
 
+/* prefetch.c */
+int weft_x86_64_prefetch_and_resume(struct weft_fiber *from, struct weft_fiber *to,
+                                    struct weft_vcpu *vcpu);
+
 WEFT_INLINE int weft_port_switch(struct weft_fiber *from, struct weft_fiber *to,
                                  struct weft_vcpu *vcpu)
 {
+    if (WEFT_UNLIKELY(to->waiter.lower != NULL)) {
+        return weft_x86_64_prefetch_and_resume(from, to, vcpu);
+    }
     return weft_x86_64_resume(from, to, vcpu);
 }
 

@@ -52,8 +52,9 @@ enum weft_wait_kind {
 struct weft_waiter {
     struct weft_waiter *prev; /* NULL once a waker has taken it out of its queue */
     struct weft_waiter *next;
-    struct weft_waiter *lower; /* in the head of a ring: the head of the next lower one */
-    uint32_t priority_bit;     /* that it is queued at; 0 if a waker found its wait already over */
+    struct weft_waiter
+        *lower;            /* in a waiting ring's head: the next lower one's; else only a hint */
+    uint32_t priority_bit; /* that it is queued at; 0 if a waker found its wait already over */
     struct weft_fiber *fiber;
     void *data; /* the object's own use */
 };
