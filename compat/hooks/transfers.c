@@ -6,7 +6,10 @@
 #include "hooks.h"
 
 #include <limits.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+
+#define NOWAIT_FLAG 8L /* RWF_NOWAIT: musl has neither that nor preadv2 */
 
 const char weft_hooks_transfers = 0;
 
@@ -22,6 +25,26 @@ static ssize_t try_send(int fd, struct msghdr *message, int flags)
     ssize_t count = WEFT_SYS(PLAIN(sendmsg)(fd, message, flags | MSG_DONTWAIT));
     bool connects = count == -EINPROGRESS || count == -EALREADY; /* TCP Fast Open */
     return connects && weft_hooks_is_blocking(fd) ? -EAGAIN : count;
+}
+
+/* -EOPNOTSUPP before Linux 6.4, perhaps for a named pipe, or if a filter refuses the call. */
+static ssize_t try_pipe(long call, int fd, const struct msghdr *message)
+{
+    ssize_t count = WEFT_SYS(
+        syscall(call, (long)fd, message->msg_iov, (long)message->msg_iovlen, -1L, 0L, NOWAIT_FLAG));
+    return count == -ENOSYS || count == -EPERM ? -EOPNOTSUPP : count;
+}
+
+static ssize_t try_read_pipe(int fd, struct msghdr *message, int flags)
+{
+    (void)flags;
+    return try_pipe(SYS_preadv2, fd, message);
+}
+
+static ssize_t try_write_pipe(int fd, struct msghdr *message, int flags)
+{
+    (void)flags;
+    return try_pipe(SYS_pwritev2, fd, message);
 }
 
 static bool is_ready(int fd, short event)
@@ -66,17 +89,17 @@ static ssize_t try_write(int fd, struct msghdr *message, int flags)
 
 static struct weft_hook_wait wait_for(int fd, attempt_t attempt)
 {
-    bool reads = attempt == try_receive || attempt == try_read;
+    bool reads = attempt == try_receive || attempt == try_read_pipe || attempt == try_read;
     return (struct weft_hook_wait){.polled = {fd, reads ? POLLIN : POLLOUT, 0},
                                    .option = reads ? SO_RCVTIMEO : SO_SNDTIMEO};
 }
 
 /* Goes on after `done` bytes. What stops it, an interrupt or a lost connection, is left for the
- * next call to report. The caller's vector is not changed, so the parts go one at a time. */
+ * next call to report. The caller's vector is not changed, so the rest of a part goes alone. */
 static size_t finish(struct weft_hook_wait *wait, attempt_t attempt, const struct msghdr *message,
                      int flags, size_t done)
 {
-    const struct iovec *part = message->msg_iov;
+    struct iovec *part = message->msg_iov;
     for (size_t size = size_of(message), offset = done; done < size;) {
         for (; offset >= part->iov_len; part++) {
             offset -= part->iov_len;
@@ -89,8 +112,12 @@ static size_t finish(struct weft_hook_wait *wait, attempt_t attempt, const struc
             break;
         }
         struct iovec rest = {(char *)part->iov_base + offset, part->iov_len - offset};
-        ssize_t count =
-            attempt(wait->polled.fd, &(struct msghdr){.msg_iov = &rest, .msg_iovlen = 1}, flags);
+        struct msghdr next = {.msg_iov = &rest, .msg_iovlen = 1};
+        if (offset == 0) {
+            next.msg_iov = part;
+            next.msg_iovlen = message->msg_iovlen - (uint16_t)(part - message->msg_iov);
+        }
+        ssize_t count = attempt(wait->polled.fd, &next, flags);
         if (count > 0) {
             done += (size_t)count;
             offset += (size_t)count;
@@ -128,15 +155,24 @@ static ssize_t transfer(int fd, attempt_t attempt, struct msghdr *message, int f
     return count;
 }
 
-/* Regular files are left alone: libraries write their logs with a pthread lock held. */
-static bool may_wait_as_a_file(int fd, bool reads)
+/* For what is no socket. -EOPNOTSUPP asks for the plain call. Regular files get that: libraries
+ * write their logs with a pthread lock held. */
+static ssize_t transfer_file(int fd, struct msghdr *message, bool reads)
 {
     struct stat status;
+    if (WEFT_SYS(fstat(fd, &status)) != 0 || S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)) {
+        return -EOPNOTSUPP;
+    }
+    if (S_ISFIFO(status.st_mode)) {
+        ssize_t result = transfer(fd, reads ? try_read_pipe : try_write_pipe, message, 0);
+        if (result != -EOPNOTSUPP) {
+            return result;
+        }
+    }
     int flags = WEFT_SYS(fcntl(fd, F_GETFL));
-    return flags >= 0 && (flags & O_NONBLOCK) == 0 &&
-           (flags & O_ACCMODE) != (reads ? O_WRONLY : O_RDONLY) &&
-           WEFT_SYS(fstat(fd, &status)) == 0 && !S_ISREG(status.st_mode) &&
-           !S_ISBLK(status.st_mode);
+    bool may_wait = flags >= 0 && (flags & O_NONBLOCK) == 0 &&
+                    (flags & O_ACCMODE) != (reads ? O_WRONLY : O_RDONLY);
+    return may_wait ? transfer(fd, reads ? try_read : try_write, message, 0) : -EOPNOTSUPP;
 }
 
 static ssize_t transfer_vector(int fd, const struct iovec *parts, int count, bool reads)
@@ -147,8 +183,9 @@ static ssize_t transfer_vector(int fd, const struct iovec *parts, int count, boo
         if (result != -ENOTSOCK) {
             return weft_hooks_result(result);
         }
-        if (may_wait_as_a_file(fd, reads)) {
-            return weft_hooks_result(transfer(fd, reads ? try_read : try_write, &message, 0));
+        result = transfer_file(fd, &message, reads);
+        if (result != -EOPNOTSUPP) {
+            return weft_hooks_result(result);
         }
     }
     return reads ? PLAIN(readv)(fd, parts, count) : PLAIN(writev)(fd, parts, count);

@@ -1,4 +1,4 @@
-/* poll, select, the sleeps and getaddrinfo. */
+/* The calls that only wait: for descriptors, a time, a child or a name. */
 #include <weft/private/base.h>
 
 #ifdef WEFT_HOOKS_LIBRARY
@@ -7,10 +7,14 @@
 
 #include <netdb.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/select.h>
+#include <sys/wait.h>
 #include <time.h>
 
 #define US_PER_SECOND 1000000U
+#define CHILD_RETRY_US 5000U
+#define TRACEE_RETRY_US 100000U
 
 const char weft_hooks_waits = 0;
 
@@ -20,6 +24,29 @@ static weft_deadline_t after(time_t seconds, long us)
                                : weft_after((uint64_t)seconds * US_PER_SECOND + (uint64_t)us);
 }
 
+static weft_deadline_t after_ms(int ms)
+{
+    return ms < 0 ? WEFT_FOREVER : after(0, ms * 1000L);
+}
+
+static weft_deadline_t after_span(const struct timespec *span)
+{
+    return span != NULL ? after(span->tv_sec, span->tv_nsec / 1000 + 1) : WEFT_FOREVER;
+}
+
+static bool is_time(const struct timespec *time)
+{
+    return time != NULL && time->tv_sec >= 0 && time->tv_nsec >= 0 && time->tv_nsec < 1000000000;
+}
+
+/* A signal mask is the thread's, and asks for a wait that a signal ends. So a call that has one is
+ * left to libc. */
+static bool may_park(const struct timespec *span, const sigset_t *mask)
+{
+    bool waits = span == NULL || (is_time(span) && (span->tv_sec != 0 || span->tv_nsec != 0));
+    return waits && mask == NULL && weft_can_switch();
+}
+
 static struct timeval time_left(weft_deadline_t deadline)
 {
     uint64_t now = weft_now();
@@ -27,10 +54,16 @@ static struct timeval time_left(weft_deadline_t deadline)
     return (struct timeval){(time_t)(us / US_PER_SECOND), (long)(us % US_PER_SECOND)};
 }
 
+/* An interrupt may have the same code. */
+static bool is_timeout(int result, weft_deadline_t deadline)
+{
+    return result == -ETIMEDOUT && weft_now() >= deadline.private_;
+}
+
 static int poll_until(struct pollfd *fds, nfds_t count, weft_deadline_t deadline)
 {
     int ready = weft_poll(fds, count, deadline);
-    return ready == -ETIMEDOUT && weft_now() >= deadline.private_ ? 0 : ready;
+    return is_timeout(ready, deadline) ? 0 : ready;
 }
 
 HOOK int poll(struct pollfd *fds, nfds_t count, int ms)
@@ -38,8 +71,7 @@ HOOK int poll(struct pollfd *fds, nfds_t count, int ms)
     if (ms == 0 || !weft_can_switch()) {
         return PLAIN(poll)(fds, count, ms);
     }
-    return (int)weft_hooks_result(
-        poll_until(fds, count, ms < 0 ? WEFT_FOREVER : after(0, ms * 1000L)));
+    return (int)weft_hooks_result(poll_until(fds, count, after_ms(ms)));
 }
 
 int __poll_chk(struct pollfd *fds, nfds_t count, int ms, size_t room);
@@ -47,6 +79,45 @@ HOOK int __poll_chk(struct pollfd *fds, nfds_t count, int ms, size_t room)
 {
     return count <= room / sizeof *fds ? poll(fds, count, ms)
                                        : PLAIN(__poll_chk)(fds, count, ms, room);
+}
+
+HOOK int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *span, const sigset_t *mask)
+{
+    return may_park(span, mask) ? (int)weft_hooks_result(poll_until(fds, count, after_span(span)))
+                                : PLAIN(ppoll)(fds, count, span, mask);
+}
+
+int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *span, const sigset_t *mask,
+                size_t room);
+HOOK int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *span,
+                     const sigset_t *mask, size_t room)
+{
+    return count <= room / sizeof *fds ? ppoll(fds, count, span, mask)
+                                       : PLAIN(__ppoll_chk)(fds, count, span, mask, room);
+}
+
+/* A vCPU's own sleep comes here too, but not from a fiber. */
+HOOK int epoll_wait(int fd, struct epoll_event *events, int room, int ms)
+{
+    if (ms == 0 || !weft_can_switch()) {
+        return PLAIN(epoll_wait)(fd, events, room, ms);
+    }
+    const weft_deadline_t deadline = after_ms(ms);
+    struct pollfd polled = {fd, POLLIN, 0};
+    int count;
+    while ((count = WEFT_SYS(PLAIN(epoll_wait)(fd, events, room, 0))) == 0) {
+        int ready = weft_now() < deadline.private_ ? poll_until(&polled, 1, deadline) : 0;
+        if (ready <= 0 || (polled.revents & POLLNVAL) != 0) {
+            return (int)weft_hooks_result(ready <= 0 ? ready : -EBADF);
+        }
+    }
+    return (int)weft_hooks_result(count);
+}
+
+HOOK int epoll_pwait(int fd, struct epoll_event *events, int room, int ms, const sigset_t *mask)
+{
+    return may_park(NULL, mask) ? epoll_wait(fd, events, room, ms)
+                                : PLAIN(epoll_pwait)(fd, events, room, ms, mask);
 }
 
 /* Waits until select has something to report. A hang-up that it would not report is waited past. */
@@ -83,6 +154,15 @@ static int await_sets(struct pollfd *fds, int limit, fd_set *const sets[3],
     return ready;
 }
 
+static int select_until(int limit, fd_set *const sets[3], weft_deadline_t deadline)
+{
+    struct pollfd *fds = calloc((size_t)limit + 1, sizeof *fds);
+    int error = fds != NULL ? await_sets(fds, limit, sets, deadline) : -ENOMEM;
+    free(fds);
+    return error != 0 ? (int)weft_hooks_result(error)
+                      : PLAIN(select)(limit, sets[0], sets[1], sets[2], &(struct timeval){0, 0});
+}
+
 HOOK int select(int limit, fd_set *reads, fd_set *writes, fd_set *urgent, struct timeval *timeout)
 {
     bool waits = timeout == NULL || (timeout->tv_sec >= 0 && timeout->tv_usec >= 0 &&
@@ -92,25 +172,24 @@ HOOK int select(int limit, fd_set *reads, fd_set *writes, fd_set *urgent, struct
     }
     weft_deadline_t deadline =
         timeout != NULL ? after(timeout->tv_sec, timeout->tv_usec) : WEFT_FOREVER;
-    struct pollfd *fds = calloc((size_t)limit + 1, sizeof *fds);
-    int error = fds != NULL ? await_sets(fds, limit, (fd_set *[]){reads, writes, urgent}, deadline)
-                            : -ENOMEM;
-    free(fds);
+    int ready = select_until(limit, (fd_set *[]){reads, writes, urgent}, deadline);
     if (timeout != NULL) {
         *timeout = time_left(deadline);
     }
-    return error != 0 ? (int)weft_hooks_result(error)
-                      : PLAIN(select)(limit, reads, writes, urgent, &(struct timeval){0, 0});
+    return ready;
 }
 
-static bool is_time(const struct timespec *time)
+HOOK int pselect(int limit, fd_set *reads, fd_set *writes, fd_set *urgent,
+                 const struct timespec *span, const sigset_t *mask)
 {
-    return time != NULL && time->tv_sec >= 0 && time->tv_nsec >= 0 && time->tv_nsec < 1000000000;
+    return limit >= 0 && limit <= FD_SETSIZE && may_park(span, mask)
+               ? select_until(limit, (fd_set *[]){reads, writes, urgent}, after_span(span))
+               : PLAIN(pselect)(limit, reads, writes, urgent, span, mask);
 }
 
 static int sleep_for(struct timespec span, struct timespec *left)
 {
-    weft_deadline_t deadline = after(span.tv_sec, span.tv_nsec / 1000 + 1);
+    weft_deadline_t deadline = after_span(&span);
     int error = weft_sleep_until(deadline);
     if (error != 0 && left != NULL) {
         struct timeval rest = time_left(deadline);
@@ -158,6 +237,28 @@ HOOK unsigned sleep(unsigned seconds)
 {
     struct timespec left = {seconds, 0};
     return nanosleep(&left, &left) == 0 ? 0 : (unsigned)left.tv_sec;
+}
+
+/* Linux announces only the end of one named child to a descriptor. Anything else is asked for again
+ * and again, and so is the stop of a traced child, which waitpid reports unasked. */
+HOOK pid_t waitpid(pid_t child, int *status, int options)
+{
+    if ((options & WNOHANG) != 0 || !weft_can_switch()) {
+        return PLAIN(waitpid)(child, status, options);
+    }
+    const bool is_announced = child > 0 && options == 0;
+    pid_t result;
+    while ((result = WEFT_SYS(PLAIN(waitpid)(child, status, options | WNOHANG))) == 0) {
+        const weft_deadline_t retry = weft_after(is_announced ? TRACEE_RETRY_US : CHILD_RETRY_US);
+        int error = is_announced ? weft_waitpid(child, status, retry) : weft_sleep_until(retry);
+        if (is_announced && error == 0) {
+            return child;
+        }
+        if (error != 0 && !is_timeout(error, retry)) {
+            return (pid_t)weft_hooks_result(error);
+        }
+    }
+    return (pid_t)weft_hooks_result(result);
 }
 
 /* weft_getaddrinfo's own call in the fiber is for numbers alone. */
