@@ -1,7 +1,7 @@
 # The benchmarks of docs/benchmarks.md.
 
 WIDE := $(findstring wide,$(ROWS))
-BENCH_SOURCES := tests/bench/helpers.c $(if $(WIDE),tests/bench/wide.c) $(if $(BOARD), \
+BENCH_SOURCES := tests/bench/helpers.c $(if $(WIDE),$(wildcard tests/bench/wide/*.c)) $(if $(BOARD), \
     tests/bench/cortex-m/driver.c tests/bench/cortex-m/counter.c, \
     tests/bench/host_driver.c tests/bench/workloads.c $(wildcard tests/bench/$(PORT)/*.c))
 BENCH_PROGRAM := $(OUT)/weft-bench$(if $(WIDE),-wide)$(EXE)
@@ -12,7 +12,11 @@ ifeq ($(PORT),linux)
 # A peer takes part if its Debian package is installed, unless PEERS=0.
 has_header = $(shell echo '#include <$(1)>' | $(CXX) -E -x c++ - >/dev/null 2>&1 && echo yes)
 BENCH_SOURCES += tests/bench/peers/ucontext.c
-ifneq ($(and $(filter bench%,$(MAKECMDGOALS)),$(filter-out 0,$(PEERS))),)
+ifneq ($(WIDE),)
+BENCH_SOURCES += $(wildcard tests/bench/wide/linux/*.c tests/bench/wide/linux/*.cpp)
+BENCH_LIBS += -Wl,--undefined=weft_hooks $(OUT)/libweft-hooks.a $(LIB) -lstdc++
+$(BENCH_PROGRAM): $(OUT)/libweft-hooks.a
+else ifneq ($(and $(filter bench%,$(MAKECMDGOALS)),$(filter-out 0,$(PEERS))),)
 ifneq ($(call has_header,st.h),)
 BENCH_SOURCES += tests/bench/peers/state_threads.c
 BENCH_LIBS += -l:libst.a -Wl,-z,noexecstack

@@ -1,27 +1,11 @@
-/* Every other call, with few and with many objects. Waiters have mixed priorities and random
+/* Calls that wait or wake, with few and with many objects. Waiters have mixed priorities and random
  * deadlines. A figure is the cost for each fiber or timer affected, its two switches included. */
-#include "bench.h"
+#include "wide.h"
 
 #include <stdlib.h>
 
-#define LONG_US 100000000U
 #define ODD_SIZE 13U
 
-#if __SIZEOF_POINTER__ == 8
-#define WIDE(name)                                                                                 \
-    BENCH(wide_##name##_1, name, 1);                                                               \
-    BENCH(wide_##name##_10, name, 10);                                                             \
-    BENCH(wide_##name##_1k, name, 1000);                                                           \
-    BENCH(wide_##name##_100k, name, 100000)
-#else
-#define WIDE(name)                                                                                 \
-    BENCH(wide_##name##_1, name, 1);                                                               \
-    BENCH(wide_##name##_10, name, 10);                                                             \
-    BENCH(wide_##name##_100, name, 100)
-#endif
-
-static size_t served;
-static weft_fiber_t *fibers;
 static weft_sem_t sem;
 static weft_mutex_t mutex;
 static weft_cond_t cond;
@@ -29,41 +13,6 @@ static weft_rwlock_t rwlock;
 static weft_chan_t chan;
 static weft_events_t events;
 static weft_pool_t pool;
-
-static weft_deadline_t distant(void)
-{
-    return weft_after(LONG_US + bench_random(LONG_US));
-}
-
-static size_t rounds_for(size_t size)
-{
-    BENCH_CHECK(size != 0);
-    return bench_repeats / 10 / size + 1;
-}
-
-/* Times rounds in which `serve` affects each of `size` waiters once. It runs at the lowest
- * priority, so that one yield runs everyone who has been woken. */
-static double time_waiters(weft_entry_t waiter, void (*serve)(size_t size), size_t size)
-{
-    if (!bench_has_stacks(size + 1)) {
-        return BENCH_ABSENT;
-    }
-    fibers = bench_allocate(size, sizeof *fibers);
-    bench_crowd_begin(waiter, size, true);
-    BENCH_CHECK(weft_set_priority(weft_self(), WEFT_PRIORITY_MIN) == 0);
-    size_t rounds = rounds_for(size);
-    served = 0;
-    bench_begin();
-    for (size_t round = 0; round < rounds; round++) {
-        serve(size);
-    }
-    double cost = bench_end(rounds * size);
-    BENCH_CHECK(served == rounds * size);
-    bench_crowd_end();
-    BENCH_CHECK(weft_set_priority(weft_self(), 0) == 0);
-    free(fibers);
-    return cost;
-}
 
 static void *take_permits(void *index)
 {
@@ -115,6 +64,43 @@ static double set_priority(size_t size)
     return time_waiters(take_permits, reprioritise_some, size);
 }
 WIDE(set_priority);
+
+static void wake_while_suspended(size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        weft_suspend(fibers[i]);
+    }
+    weft_sem_give_many(&sem, (uint32_t)size);
+    for (size_t i = 0; i < size; i++) {
+        weft_resume(fibers[i]);
+    }
+    weft_yield();
+}
+
+static double suspend_waiter(size_t size)
+{
+    return time_waiters(take_permits, wake_while_suspended, size);
+}
+WIDE(suspend_waiter);
+
+/* From the last, which is the worst order for a queue that is linked one way. */
+static void suspend_once_ready(size_t size)
+{
+    weft_sem_give_many(&sem, (uint32_t)size);
+    for (size_t i = size; i-- != 0;) {
+        weft_suspend(fibers[i]);
+    }
+    for (size_t i = 0; i < size; i++) {
+        weft_resume(fibers[i]);
+    }
+    weft_yield();
+}
+
+static double suspend_ready(size_t size)
+{
+    return time_waiters(take_permits, suspend_once_ready, size);
+}
+WIDE(suspend_ready);
 
 static void *contend_for_mutex(void *unused)
 {
@@ -383,54 +369,3 @@ static double select_cases(size_t size)
     return cost;
 }
 WIDE(select_cases);
-
-static uint64_t count_firing(void *unused)
-{
-    (void)unused;
-    served++;
-    return 0;
-}
-
-/* Each round resets every timer to a random distant deadline. Or it arms them to be due at random
- * within a few microseconds, and fires them. */
-static double time_timers(size_t size, bool fire)
-{
-    if (!bench_has_stacks(size / 4)) {
-        return BENCH_ABSENT;
-    }
-    weft_timer_t *timers = bench_allocate(size, sizeof *timers);
-    for (size_t i = 0; i < size; i++) {
-        weft_timer_init(&timers[i], count_firing, NULL, NULL);
-    }
-    size_t rounds = rounds_for(size);
-    served = 0;
-    bench_begin();
-    for (size_t round = 0; round < rounds; round++) {
-        for (size_t i = 0; i < size; i++) {
-            uint64_t us =
-                fire ? 1 + bench_random((uint32_t)size / 16) : LONG_US + bench_random(LONG_US);
-            BENCH_CHECK(weft_timer_reset(&timers[i], us) == 0);
-        }
-        while (fire && served < (round + 1) * size) {
-            weft_sleep_until(weft_at(1));
-        }
-    }
-    double cost = bench_end(rounds * size);
-    for (size_t i = 0; i < size; i++) {
-        BENCH_CHECK(weft_timer_stop(&timers[i]) == 0);
-    }
-    free(timers);
-    return cost;
-}
-
-static double timer_reset(size_t size)
-{
-    return time_timers(size, false);
-}
-WIDE(timer_reset);
-
-static double timer_fire(size_t size)
-{
-    return time_timers(size, true);
-}
-WIDE(timer_fire);
