@@ -31,3 +31,15 @@ $(OUT)/weft-cmsis-systick$(EXE): $(OBJ)/cmsis-systick.o \
 .PHONY: test-cmsis-systick
 test-cmsis-systick: $(OUT)/weft-cmsis-systick$(EXE)
 	$(Q)set -f; $(call launch,$<,cmsis_started*)
+
+$(OUT)/weft-cmsis-bench$(EXE): $(call objects,tests/cmsis/programs/bench.c) $(RUNTIME)
+	$(link)
+
+.PHONY: bench-cmsis
+ifeq ($(CMSIS) $(PORT),1 cortex-m)
+bench-cmsis: $(OUT)/weft-cmsis-bench$(EXE) ## with CMSIS=1 and a board, its calls among 1 to 1,000 objects
+	$(Q)$(call launch,$<,)
+else
+bench-cmsis:
+	@echo 'bench-cmsis needs CMSIS=1 BOARD=qemu-mps2' >&2; exit 1
+endif

@@ -16,6 +16,7 @@ _Static_assert(offsetof(struct events, flags) == offsetof(struct weft_cmsis_thre
 
 struct request {
     uint32_t mask;
+    uint32_t least; /* a value that the flags under the mask reach only if the wait is over */
     uint32_t options;
     uint32_t seen;
 };
@@ -24,7 +25,7 @@ WEFT_INLINE bool take(struct weft_cmsis_flags *flags, struct request *request)
 {
     uint32_t bits = flags->bits;
     uint32_t matched = bits & request->mask;
-    if ((request->options & osFlagsWaitAll) != 0 ? matched != request->mask : matched == 0) {
+    if (matched < request->least) {
         return false;
     }
     request->seen = bits;
@@ -86,19 +87,19 @@ static uint32_t clear(struct events *events, uint32_t bits, enum weft_cmsis_type
     return before;
 }
 
-WEFT_INLINE uint32_t await(struct events *events, enum weft_cmsis_type type, uint32_t mask,
+/* Under the lock, which it releases. */
+WEFT_INLINE uint32_t await(struct weft_cmsis_flags *flags, weft_key_t key, uint32_t mask,
                            uint32_t options, uint32_t timeout)
 {
-    weft_key_t key;
-    if (!lock(events, type, mask, timeout, &key)) {
-        return osFlagsErrorParameter;
-    }
-    struct request request = {mask, options, 0};
-    if (take(&events->flags, &request)) {
+    struct request request;
+    request.mask = mask;
+    request.least = (options & osFlagsWaitAll) != 0 ? mask : 1;
+    request.options = options;
+    if (take(flags, &request)) {
         weft_port_unlock(key);
         return request.seen;
     }
-    osStatus_t status = weft_cmsis_wait(&events->flags.queue, key, timeout, &request);
+    osStatus_t status = weft_cmsis_wait(&flags->queue, key, timeout, &request);
     return status == osOK ? request.seen : (uint32_t)status;
 }
 
@@ -136,8 +137,11 @@ uint32_t osThreadFlagsGet(void)
 
 uint32_t osThreadFlagsWait(uint32_t flags, uint32_t options, uint32_t timeout)
 {
-    void *self = caller();
-    return self != NULL ? await(self, WEFT_CMSIS_THREAD, flags, options, timeout) : refuse_caller();
+    struct events *self = caller();
+    if (WEFT_UNLIKELY(self == NULL || (flags & osFlagsError) != 0)) {
+        return self == NULL ? refuse_caller() : osFlagsErrorParameter;
+    }
+    return await(&self->flags, weft_port_lock(NULL), flags, options, timeout);
 }
 
 osEventFlagsId_t osEventFlagsNew(const osEventFlagsAttr_t *attr)
@@ -174,7 +178,12 @@ uint32_t osEventFlagsGet(osEventFlagsId_t ef_id)
 uint32_t osEventFlagsWait(osEventFlagsId_t ef_id, uint32_t flags, uint32_t options,
                           uint32_t timeout)
 {
-    return await(ef_id, WEFT_CMSIS_EVENTS, flags, options, timeout);
+    struct events *events = ef_id;
+    weft_key_t key;
+    if (!lock(events, WEFT_CMSIS_EVENTS, flags, timeout, &key)) {
+        return osFlagsErrorParameter;
+    }
+    return await(&events->flags, key, flags, options, timeout);
 }
 
 osStatus_t osEventFlagsDelete(osEventFlagsId_t ef_id)

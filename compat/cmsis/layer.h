@@ -52,10 +52,7 @@ WEFT_INLINE bool weft_cmsis_has_started(void)
 }
 
 /* Whether the caller is an ISR; or, as other kernels have it, a thread with interrupts masked. */
-WEFT_INLINE bool weft_cmsis_in_isr(void)
-{
-    return WEFT_UNLIKELY(weft_port_in_isr() || (weft_port_is_masked() && weft_cmsis_has_started()));
-}
+bool weft_cmsis_in_isr(void);
 
 /* For a call that no ISR may make: osErrorISR, osErrorParameter or osOK. */
 osStatus_t weft_cmsis_check(const void *id, enum weft_cmsis_type type);
@@ -103,7 +100,9 @@ extern const struct weft_fiber *weft_cmsis_locker;
 
 WEFT_INLINE bool weft_cmsis_may_block(void)
 {
-    return weft_in_fiber() && WEFT_LIKELY(weft_cmsis_locker != weft_current());
+    /* The first test only saves time: the locker has preemption disabled. */
+    return weft_in_fiber() && (WEFT_LIKELY(weft_block_of(weft_current())->preempt_depth == 0) ||
+                               weft_cmsis_locker != weft_current());
 }
 
 /* When the tick count will have gone up by `ticks`. */
@@ -117,6 +116,9 @@ osStatus_t weft_cmsis_status_of(int error);
 
 /* Under the lock, which it releases. Waits, unless `timeout` is 0. `data` is for the waker. */
 osStatus_t weft_cmsis_wait(struct weft_waitq *queue, weft_key_t key, uint32_t timeout, void *data);
+
+/* Under the lock, which it releases. Ends the first wait, and returns osOK. */
+osStatus_t weft_cmsis_wake(struct weft_waitq *queue, weft_key_t key);
 
 /* Takes the lock, unless the id is bad, or the caller is an ISR that offers to wait. */
 WEFT_INLINE bool weft_cmsis_lock(const void *id, enum weft_cmsis_type type, uint32_t timeout,
@@ -146,7 +148,7 @@ struct weft_cmsis_thread {
     weft_owner_t owner;
     weft_fiber_t fiber; /* all zero until the kernel starts it */
     struct weft_waitq joiner;
-    struct weft_cmsis_thread *next; /* among those that have not ended, newest first */
+    struct weft_link link; /* among those that have not ended */
     osThreadFunc_t function;
     void *argument;
     void *allocation; /* that holds its stack, or NULL */
@@ -154,6 +156,7 @@ struct weft_cmsis_thread {
     uint32_t stack_size; /* as it was asked for */
     int8_t priority;     /* Weft's; this and the next hold only until it is started */
     bool is_suspended;
+    bool is_awaited; /* by osThreadTerminate */
     bool is_ending;
     bool has_ended;
 };
@@ -169,8 +172,14 @@ WEFT_INLINE struct weft_cmsis_thread *weft_cmsis_thread_of(weft_owner_t *owner)
 /* The first fiber: starts the threads that were made before it. */
 void *weft_cmsis_start_threads(void *unused);
 
-/* Weak: a program without CMSIS mutexes holds none. With preemption disabled, returns the CMSIS
- * mutex that has this one in it, or NULL. */
-struct weft_cmsis_object *weft_cmsis_find_mutex(const weft_mutex_t *mutex) __attribute__((weak));
+/* Mutexes. */
+
+struct weft_cmsis_mutex {
+    struct weft_cmsis_object object;
+    weft_mutex_t native;
+};
+
+/* Not 0 in the native part of a CMSIS mutex. A port that preempts keeps nothing in a lock. */
+#define WEFT_CMSIS_MUTEX_MARK(native) ((native)->queue_.lock.unused)
 
 #endif

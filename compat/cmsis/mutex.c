@@ -5,56 +5,17 @@
 
 #include "layer.h"
 
-struct mutex {
-    struct weft_cmsis_object object;
-    weft_mutex_t native;
-    struct mutex *next;
-};
-
-/* Tells those that an ending thread holds from native ones. */
-static struct mutex *mutexes;
-
-static struct mutex **link_to(const weft_mutex_t *native)
-{
-    struct mutex **link = &mutexes;
-    while (*link != NULL && &(*link)->native != native) {
-        link = &(*link)->next;
-    }
-    return link;
-}
-
-struct weft_cmsis_object *weft_cmsis_find_mutex(const weft_mutex_t *mutex)
-{
-    return (struct weft_cmsis_object *)*link_to(mutex);
-}
-
-/* With preemption disabled. */
-static void unlist(const weft_mutex_t *native)
-{
-    struct mutex **link = link_to(native);
-    if (*link != NULL) {
-        *link = (*link)->next;
-    }
-}
+typedef struct weft_cmsis_mutex mutex_t;
 
 osMutexId_t osMutexNew(const osMutexAttr_t *attr)
 {
-    /* A program may make a mutex again in the same memory, without deleting the first. */
-    if (attr != NULL && attr->cb_mem != NULL && !weft_cmsis_in_isr()) {
-        weft_preempt_disable();
-        unlist((const void *)((const char *)attr->cb_mem + offsetof(struct mutex, native)));
-        weft_preempt_enable();
-    }
-    struct mutex *mutex =
+    mutex_t *mutex =
         weft_cmsis_create(WEFT_CMSIS_MUTEX, sizeof *mutex, WEFT_CMSIS_ATTRIBUTES(attr));
     if (mutex != NULL) {
         uint32_t bits = attr != NULL ? attr->attr_bits : 0;
         mutex->object.option = (bits & osMutexRobust) != 0;
         mutex->native.recursive_ = (bits & osMutexRecursive) != 0;
-        weft_preempt_disable();
-        mutex->next = mutexes;
-        mutexes = mutex;
-        weft_preempt_enable();
+        WEFT_CMSIS_MUTEX_MARK(&mutex->native) = 1;
     }
     return mutex;
 }
@@ -65,7 +26,7 @@ const char *osMutexGetName(osMutexId_t mutex_id)
 }
 
 /* Before the kernel starts there is nobody to keep out, and drivers lock as they are set up. */
-static WEFT_NOINLINE osStatus_t answer_outside_a_thread(const struct mutex *mutex)
+static WEFT_NOINLINE osStatus_t answer_outside_a_thread(const mutex_t *mutex)
 {
     osStatus_t status = weft_cmsis_check(mutex, WEFT_CMSIS_MUTEX);
     return status == osOK && weft_cmsis_has_started() ? osError : status;
@@ -95,7 +56,7 @@ static WEFT_NOINLINE osStatus_t acquire_held(weft_mutex_t *native, uint32_t time
 
 osStatus_t osMutexAcquire(osMutexId_t mutex_id, uint32_t timeout)
 {
-    struct mutex *mutex = mutex_id;
+    mutex_t *mutex = mutex_id;
     if (!weft_in_fiber() || !weft_cmsis_is(mutex, WEFT_CMSIS_MUTEX)) {
         return answer_outside_a_thread(mutex);
     }
@@ -111,7 +72,7 @@ osStatus_t osMutexAcquire(osMutexId_t mutex_id, uint32_t timeout)
 
 osStatus_t osMutexRelease(osMutexId_t mutex_id)
 {
-    struct mutex *mutex = mutex_id;
+    mutex_t *mutex = mutex_id;
     if (!weft_in_fiber() || !weft_cmsis_is(mutex, WEFT_CMSIS_MUTEX)) {
         return answer_outside_a_thread(mutex);
     }
@@ -124,7 +85,7 @@ osStatus_t osMutexRelease(osMutexId_t mutex_id)
 
 osThreadId_t osMutexGetOwner(osMutexId_t mutex_id)
 {
-    struct mutex *mutex = mutex_id;
+    mutex_t *mutex = mutex_id;
     weft_owner_t *owner = NULL;
     weft_preempt_disable();
     if (weft_cmsis_check(mutex, WEFT_CMSIS_MUTEX) == osOK) {
@@ -137,11 +98,10 @@ osThreadId_t osMutexGetOwner(osMutexId_t mutex_id)
 
 osStatus_t osMutexDelete(osMutexId_t mutex_id)
 {
-    struct mutex *mutex = mutex_id;
+    mutex_t *mutex = mutex_id;
     weft_preempt_disable();
     osStatus_t status = weft_cmsis_check(mutex, WEFT_CMSIS_MUTEX);
     if (status == osOK) {
-        unlist(&mutex->native);
         weft_mutex_destroy(&mutex->native);
         weft_cmsis_release(&mutex->object, WEFT_CMSIS_MUTEX);
     }

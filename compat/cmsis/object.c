@@ -11,19 +11,18 @@ static struct weft_cmsis_object *spares[WEFT_CMSIS_TYPES_END - WEFT_CMSIS_THREAD
 static void *discarded;
 
 /* Without libc's state the heap has no lock. */
-static void *replace(void *memory, size_t size)
+WEFT_INLINE void lock_heap(void)
 {
     if (!WEFT_LIBC_STATE) {
         weft_preempt_disable();
     }
-    if (memory != NULL) {
-        free(memory);
-    }
-    memory = size != 0 ? malloc(size) : NULL;
+}
+
+WEFT_INLINE void unlock_heap(void)
+{
     if (!WEFT_LIBC_STATE) {
         weft_preempt_enable();
     }
-    return memory;
 }
 
 void weft_cmsis_discard(void *memory)
@@ -38,22 +37,24 @@ void weft_cmsis_discard(void *memory)
 
 void weft_cmsis_collect(void)
 {
-    for (;;) {
+    while (WEFT_LOAD_RELAXED(discarded) != NULL) {
         weft_key_t key = weft_port_lock(NULL);
-        void **memory = discarded;
-        discarded = memory != NULL ? *memory : NULL;
+        void *memory = discarded;
+        discarded = memory != NULL ? *(void **)memory : NULL;
         weft_port_unlock(key);
-        if (memory == NULL) {
-            return;
-        }
-        replace(memory, 0);
+        lock_heap();
+        free(memory);
+        unlock_heap();
     }
 }
 
 void *weft_cmsis_malloc(size_t size)
 {
     weft_cmsis_collect();
-    return replace(NULL, size > sizeof(void *) ? size : sizeof(void *));
+    lock_heap();
+    void *memory = malloc(size > sizeof(void *) ? size : sizeof(void *));
+    unlock_heap();
+    return memory;
 }
 
 static struct weft_cmsis_object *take_spare(enum weft_cmsis_type type)
@@ -69,13 +70,13 @@ static struct weft_cmsis_object *take_spare(enum weft_cmsis_type type)
 
 void *weft_cmsis_create(enum weft_cmsis_type type, size_t size, const weft_cmsis_attributes_t *attr)
 {
-    static const weft_cmsis_attributes_t defaults;
-    attr = attr != NULL ? attr : &defaults;
-    struct weft_cmsis_object *object = attr->cb_mem;
-    if (weft_cmsis_in_isr() || (object == NULL && attr->cb_size != 0)) {
+    struct weft_cmsis_object *object = attr != NULL ? attr->cb_mem : NULL;
+    size_t given_size = attr != NULL ? attr->cb_size : 0;
+    if (weft_cmsis_in_isr() || (object == NULL && given_size != 0)) {
         return NULL;
     }
-    bool is_ours = attr->cb_size < size || (uintptr_t)object % sizeof(void *) != 0;
+    size_t alignment = type == WEFT_CMSIS_TIMER ? _Alignof(uint64_t) : _Alignof(void *);
+    bool is_ours = given_size < size || ((uintptr_t)object & (alignment - 1U)) != 0;
     if (is_ours) {
         object = take_spare(type);
         object = object != NULL ? object : weft_cmsis_malloc(size);
@@ -90,7 +91,7 @@ void *weft_cmsis_create(enum weft_cmsis_type type, size_t size, const weft_cmsis
         } while (word != (word_t *)object);
         object->type = (uint16_t)type;
         object->is_ours = is_ours;
-        object->name = attr->name;
+        object->name = attr != NULL ? attr->name : NULL;
     }
     return object;
 }
@@ -104,6 +105,11 @@ void weft_cmsis_release(struct weft_cmsis_object *object, enum weft_cmsis_type t
         spares[type - WEFT_CMSIS_THREAD] = object;
     }
     weft_port_unlock(key);
+}
+
+bool weft_cmsis_in_isr(void)
+{
+    return weft_port_in_isr() || (weft_port_is_masked() && weft_cmsis_has_started());
 }
 
 osStatus_t weft_cmsis_check(const void *id, enum weft_cmsis_type type)

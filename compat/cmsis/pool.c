@@ -7,7 +7,7 @@
 
 /* A free block begins with the offset of the next, disguised by this. Data seldom looks like that,
  * so only a block that does is looked for in the list, to catch a second free. */
-#define DISGUISE 0xB10CF4EEU
+#define DISGUISE 0xD300D300U
 
 typedef uint32_t __attribute__((may_alias)) word_t;
 
@@ -18,7 +18,7 @@ struct pool {
     uint32_t size;
     uint32_t stride;
     uint32_t block_size;
-    uint32_t used;
+    uint32_t space; /* the number of free blocks */
 };
 
 WEFT_INLINE word_t *link_at(const struct pool *pool, uint32_t offset)
@@ -55,6 +55,7 @@ osMemoryPoolId_t osMemoryPoolNew(uint32_t block_count, uint32_t block_size,
     pool->size = size;
     pool->stride = stride;
     pool->block_size = block_size;
+    pool->space = block_count;
     for (uint32_t offset = 0; offset != size; offset += stride) {
         *link_at(pool, offset) = (offset + stride) ^ DISGUISE;
     }
@@ -83,10 +84,10 @@ void *osMemoryPoolAlloc(osMemoryPoolId_t mp_id, uint32_t timeout)
     if (WEFT_UNLIKELY(pool->first_free >= pool->size)) {
         return await_block(pool, key, timeout);
     }
+    pool->space--;
     word_t *block = link_at(pool, pool->first_free);
     pool->first_free = *block ^ DISGUISE;
-    pool->used++;
-    *block = ~DISGUISE;
+    *block = 0;
     weft_port_unlock(key);
     return block;
 }
@@ -117,15 +118,15 @@ osStatus_t osMemoryPoolFree(osMemoryPoolId_t mp_id, void *block)
         status = osErrorParameter;
     } else if (WEFT_UNLIKELY(waiter != NULL)) {
         *(void **)waiter->data = block;
-        weft_waitq_wake_first(&pool->base.queue);
+        return weft_cmsis_wake(&pool->base.queue, key);
     } else if (WEFT_UNLIKELY(is_free(pool, (uint32_t)offset))) {
         status = osErrorResource;
     } else {
         *(word_t *)block = pool->first_free ^ DISGUISE;
         pool->first_free = (uint32_t)offset;
-        pool->used--;
+        pool->space++;
     }
-    weft_waitq_unlock(&pool->base.queue, key);
+    weft_port_unlock(key);
     return status;
 }
 
@@ -141,15 +142,15 @@ uint32_t osMemoryPoolGetBlockSize(osMemoryPoolId_t mp_id)
     return weft_cmsis_is(pool, WEFT_CMSIS_POOL) ? pool->block_size : 0;
 }
 
-uint32_t osMemoryPoolGetCount(osMemoryPoolId_t mp_id)
-{
-    const struct pool *pool = mp_id;
-    return weft_cmsis_is(pool, WEFT_CMSIS_POOL) ? WEFT_LOAD_RELAXED(pool->used) : 0;
-}
-
 uint32_t osMemoryPoolGetSpace(osMemoryPoolId_t mp_id)
 {
-    return osMemoryPoolGetCapacity(mp_id) - osMemoryPoolGetCount(mp_id);
+    const struct pool *pool = mp_id;
+    return weft_cmsis_is(pool, WEFT_CMSIS_POOL) ? WEFT_LOAD_RELAXED(pool->space) : 0;
+}
+
+uint32_t osMemoryPoolGetCount(osMemoryPoolId_t mp_id)
+{
+    return osMemoryPoolGetCapacity(mp_id) - osMemoryPoolGetSpace(mp_id);
 }
 
 osStatus_t osMemoryPoolDelete(osMemoryPoolId_t mp_id)

@@ -5,19 +5,24 @@
 
 #include "layer.h"
 
-/* Slots lie apart from the messages, since memory that was sized for FreeRTOS holds only those. */
+#define MOST_DATA_BYTES (1U << 24U)
+
+/* Slots lie apart from the messages, since memory that was sized for FreeRTOS holds only those; and
+ * have three words, which is what memory that was sized for RTX5 adds. The messages of one priority
+ * are a ring, which is known by its newest. */
 struct slot {
-    struct slot *next;
-    void *message;
-    uint8_t priority;
+    struct slot *next;  /* from the newest, the oldest */
+    struct slot *lower; /* in the newest: that of the next lower priority */
+    uint32_t priority : 8;
+    uint32_t offset : 24; /* of its message */
 };
 
 /* Senders wait only while it is full, and receivers only while it is empty. */
 struct queue {
     struct weft_cmsis_buffered base;
-    struct slot *first;
-    struct slot *last;
+    struct slot *highest;
     struct slot *free;
+    char *data;
     uint32_t count;
     uint32_t message_size;
     uint32_t capacity;
@@ -33,14 +38,12 @@ struct request {
 static bool lay_out(struct queue *queue, char *given, size_t given_size)
 {
     size_t data_size;
-    size_t slots_size;
-    size_t size;
     if (__builtin_mul_overflow((size_t)queue->capacity, queue->message_size, &data_size) ||
-        __builtin_mul_overflow((size_t)queue->capacity, sizeof(struct slot), &slots_size) ||
-        __builtin_add_overflow(data_size, slots_size, &size) ||
-        (given != NULL && given_size < data_size)) {
+        data_size > MOST_DATA_BYTES || (given != NULL && given_size < data_size)) {
         return false;
     }
+    size_t slots_size = queue->capacity * sizeof(struct slot);
+    size_t size = slots_size + data_size;
     char *slots = given;
     bool all_fits = given != NULL && given_size >= size && (uintptr_t)given % sizeof(void *) == 0;
     if (!all_fits) {
@@ -49,11 +52,10 @@ static bool lay_out(struct queue *queue, char *given, size_t given_size)
     if (slots == NULL) {
         return false;
     }
-    char *data = given != NULL && !all_fits ? given : slots + slots_size;
-    for (size_t i = 0; i < queue->capacity; i++) {
+    queue->data = given != NULL && !all_fits ? given : slots + slots_size;
+    for (uint32_t i = 0; i < queue->capacity; i++) {
         struct slot *slot = (struct slot *)(void *)slots + i;
-        slot->next = queue->free;
-        slot->message = data + i * queue->message_size;
+        *slot = (struct slot){queue->free, NULL, 0, i * queue->message_size % MOST_DATA_BYTES};
         queue->free = slot;
     }
     return true;
@@ -84,34 +86,40 @@ const char *osMessageQueueGetName(osMessageQueueId_t mq_id)
     return weft_cmsis_name(mq_id, WEFT_CMSIS_QUEUE);
 }
 
-/* The rest of the static functions need the lock. This one needs a free slot too. */
-WEFT_INLINE void store(struct queue *queue, const void *message, uint8_t priority)
+/* The rest of the static functions need the lock. This one needs a free slot too, and returns where
+ * the message goes. It takes a step for each higher priority in the queue. */
+WEFT_INLINE void *add_slot(struct queue *queue, uint8_t priority)
 {
     struct slot *slot = queue->free;
     queue->free = slot->next;
+    queue->count++;
+    struct slot **link = &queue->highest;
+    struct slot *newest = *link;
     slot->priority = priority;
-    struct slot **link = &queue->first;
-    if (queue->count++ != 0) {
-        if (WEFT_LIKELY(queue->last->priority >= priority)) {
-            link = &queue->last->next;
+    slot->next = slot;
+    for (; newest != NULL && newest->priority >= priority; newest = newest->lower) {
+        if (WEFT_LIKELY(newest->priority == priority)) {
+            slot->next = newest->next;
+            newest->next = slot;
         } else {
-            while ((*link)->priority >= priority) {
-                link = &(*link)->next;
-            }
+            link = &newest->lower;
         }
     }
-    slot->next = *link;
+    slot->lower = newest;
     *link = slot;
-    if (WEFT_LIKELY(slot->next == NULL)) {
-        queue->last = slot;
-    }
-    weft_port_copy(slot->message, message, queue->message_size);
+    return queue->data + slot->offset;
 }
 
 WEFT_INLINE const struct slot *drop_first(struct queue *queue)
 {
-    struct slot *slot = queue->first;
-    queue->first = slot->next;
+    struct slot *newest = queue->highest;
+    struct slot *slot = newest->next;
+    if (slot == newest) {
+        queue->highest = slot->lower;
+    } else {
+        WEFT_BRANCH();
+        newest->next = slot->next;
+    }
     queue->count--;
     slot->next = queue->free;
     queue->free = slot;
@@ -121,17 +129,8 @@ WEFT_INLINE const struct slot *drop_first(struct queue *queue)
 static WEFT_NOINLINE void admit_sender(struct queue *queue)
 {
     const struct request *request = queue->base.queue.first->data;
-    store(queue, request->message, *request->priority);
+    osMessageQueuePut(queue, request->message, *request->priority, 0);
     weft_waitq_wake_first(&queue->base.queue);
-}
-
-WEFT_INLINE void deliver(const struct queue *queue, struct request to, const void *message,
-                         uint8_t priority)
-{
-    if (to.priority != NULL) {
-        *to.priority = priority;
-    }
-    weft_port_copy(to.message, message, queue->message_size);
 }
 
 osStatus_t osMessageQueuePut(osMessageQueueId_t mq_id, const void *msg_ptr, uint8_t msg_prio,
@@ -149,12 +148,18 @@ osStatus_t osMessageQueuePut(osMessageQueueId_t mq_id, const void *msg_ptr, uint
         return weft_cmsis_wait(waiters, key, timeout,
                                &(struct request){(void *)msg_ptr, &priority});
     }
-    if (waiters->first != NULL) {
-        deliver(queue, *(const struct request *)waiters->first->data, msg_ptr, msg_prio);
-        weft_waitq_wake_first(waiters);
+    void *target;
+    if (waiters->first != NULL && waiters->kind == WEFT_WAIT_RECV) {
+        const struct request *request = waiters->first->data;
+        if (request->priority != NULL) {
+            *request->priority = msg_prio;
+        }
+        target = request->message;
+        weft_waitq_wake_first(waiters); /* it cannot run before the unlock */
     } else {
-        store(queue, msg_ptr, msg_prio);
+        target = add_slot(queue, msg_prio);
     }
+    weft_port_copy(target, msg_ptr, queue->message_size);
     weft_waitq_unlock(waiters, key);
     return osOK;
 }
@@ -168,12 +173,15 @@ osStatus_t osMessageQueueGet(osMessageQueueId_t mq_id, void *msg_ptr, uint8_t *m
         return osErrorParameter;
     }
     struct weft_waitq *waiters = &queue->base.queue;
-    if (queue->first == NULL) {
+    if (queue->highest == NULL) {
         waiters->kind = WEFT_WAIT_RECV;
         return weft_cmsis_wait(waiters, key, timeout, &(struct request){msg_ptr, msg_prio});
     }
     const struct slot *slot = drop_first(queue);
-    deliver(queue, (struct request){msg_ptr, msg_prio}, slot->message, slot->priority);
+    if (msg_prio != NULL) {
+        *msg_prio = slot->priority;
+    }
+    weft_port_copy(msg_ptr, queue->data + slot->offset, queue->message_size);
     if (WEFT_UNLIKELY(waiters->first != NULL)) {
         admit_sender(queue);
     }
@@ -191,10 +199,13 @@ osStatus_t osMessageQueueReset(osMessageQueueId_t mq_id)
     if (!weft_cmsis_lock(queue, WEFT_CMSIS_QUEUE, 0, &key)) {
         return osErrorParameter;
     }
-    if (queue->first != NULL) {
-        queue->last->next = queue->free;
-        queue->free = queue->first;
-        queue->first = NULL;
+    if (queue->highest != NULL) {
+        for (struct slot *newest = queue->highest; newest != NULL; newest = newest->lower) {
+            struct slot *oldest = newest->next;
+            newest->next = queue->free;
+            queue->free = oldest;
+        }
+        queue->highest = NULL;
         queue->count = 0;
         while (queue->base.queue.first != NULL && queue->free != NULL) {
             admit_sender(queue);

@@ -5,11 +5,11 @@
 
 #include "layer.h"
 
-#include <weft/sem.h>
-
 struct semaphore {
     struct weft_cmsis_object object;
-    weft_sem_t sem;
+    struct weft_waitq queue;
+    uint32_t count;
+    uint32_t max_count;
 };
 
 osSemaphoreId_t osSemaphoreNew(uint32_t max_count, uint32_t initial_count,
@@ -21,7 +21,8 @@ osSemaphoreId_t osSemaphoreNew(uint32_t max_count, uint32_t initial_count,
     struct semaphore *semaphore =
         weft_cmsis_create(WEFT_CMSIS_SEMAPHORE, sizeof *semaphore, WEFT_CMSIS_ATTRIBUTES(attr));
     if (semaphore != NULL) {
-        weft_sem_init_max(&semaphore->sem, initial_count, max_count);
+        semaphore->count = initial_count;
+        semaphore->max_count = max_count;
     }
     return semaphore;
 }
@@ -38,11 +39,10 @@ osStatus_t osSemaphoreAcquire(osSemaphoreId_t semaphore_id, uint32_t timeout)
     if (!weft_cmsis_lock(semaphore, WEFT_CMSIS_SEMAPHORE, timeout, &key)) {
         return osErrorParameter;
     }
-    weft_sem_t *sem = &semaphore->sem;
-    if (sem->level_ == sem->floor_) {
-        return weft_cmsis_wait(&sem->queue_, key, timeout, NULL);
+    if (semaphore->count == 0) {
+        return weft_cmsis_wait(&semaphore->queue, key, timeout, NULL);
     }
-    sem->level_--;
+    semaphore->count--;
     weft_port_unlock(key);
     return osOK;
 }
@@ -50,16 +50,26 @@ osStatus_t osSemaphoreAcquire(osSemaphoreId_t semaphore_id, uint32_t timeout)
 osStatus_t osSemaphoreRelease(osSemaphoreId_t semaphore_id)
 {
     struct semaphore *semaphore = semaphore_id;
-    if (!weft_cmsis_is(semaphore, WEFT_CMSIS_SEMAPHORE)) {
+    weft_key_t key;
+    if (!weft_cmsis_lock(semaphore, WEFT_CMSIS_SEMAPHORE, 0, &key)) {
         return osErrorParameter;
     }
-    return weft_sem_give(&semaphore->sem) == 0 ? osOK : osErrorResource;
+    if (semaphore->queue.first != NULL) {
+        return weft_cmsis_wake(&semaphore->queue, key);
+    }
+    if (WEFT_UNLIKELY(semaphore->count == semaphore->max_count)) {
+        weft_port_unlock(key);
+        return osErrorResource;
+    }
+    semaphore->count++;
+    weft_port_unlock(key);
+    return osOK;
 }
 
 uint32_t osSemaphoreGetCount(osSemaphoreId_t semaphore_id)
 {
-    struct semaphore *semaphore = semaphore_id;
-    return weft_cmsis_is(semaphore, WEFT_CMSIS_SEMAPHORE) ? weft_sem_count(&semaphore->sem) : 0;
+    const struct semaphore *semaphore = semaphore_id;
+    return weft_cmsis_is(semaphore, WEFT_CMSIS_SEMAPHORE) ? WEFT_LOAD_RELAXED(semaphore->count) : 0;
 }
 
 osStatus_t osSemaphoreDelete(osSemaphoreId_t semaphore_id)

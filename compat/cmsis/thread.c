@@ -17,17 +17,34 @@
 /* How long osThreadTerminate waits for its target to leave each native mutex. */
 #define TERMINATE_PATIENCE_US 1000000U
 
-static thread_t *threads;
+/* Those that have not ended: first any that osThreadTerminate awaits, then the rest by age. */
+static struct weft_link threads = {&threads, &threads};
+static uint32_t thread_count;
+
+WEFT_INLINE thread_t *thread_at(const struct weft_link *link)
+{
+    return WEFT_CONTAINER(link, thread_t, link);
+}
+
+WEFT_INLINE void list_after(struct weft_link *place, thread_t *thread)
+{
+    thread->link = (struct weft_link){place->next, place};
+    place->next->prev = &thread->link;
+    place->next = &thread->link;
+}
+
+WEFT_INLINE void unlist(const thread_t *thread)
+{
+    thread->link.prev->next = thread->link.next;
+    thread->link.next->prev = thread->link.prev;
+}
 
 /* No other fiber runs meanwhile. */
 static void on_exit_thread(weft_owner_t *owner)
 {
     thread_t *thread = WEFT_CONTAINER(owner, thread_t, owner);
-    thread_t **link = &threads;
-    while (*link != thread) {
-        link = &(*link)->next;
-    }
-    *link = thread->next;
+    unlist(thread);
+    thread_count--;
     if (weft_cmsis_locker == thread->fiber.private_) {
         weft_cmsis_locker = NULL;
     }
@@ -41,11 +58,6 @@ static void on_exit_thread(weft_owner_t *owner)
     weft_port_unlock(key);
 }
 
-static struct weft_cmsis_object *find_mutex(const weft_mutex_t *mutex)
-{
-    return weft_cmsis_find_mutex != NULL ? weft_cmsis_find_mutex(mutex) : NULL;
-}
-
 /* Gives up the caller's CMSIS mutexes. Whoever gets one runs only once the caller has ended. */
 static void *finish(void *owner)
 {
@@ -54,13 +66,13 @@ static void *finish(void *owner)
     if (thread != NULL) {
         thread->is_ending = true;
     }
-    weft_fiber_t self = thread != NULL ? thread->fiber : weft_self();
+    weft_fiber_t self = weft_self();
     for (weft_mutex_t *next = weft_mutex_next_held(self, NULL); next != NULL;) {
         weft_mutex_t *mutex = next;
         next = weft_mutex_next_held(self, mutex);
-        const struct weft_cmsis_object *object = find_mutex(mutex);
-        if (object != NULL) {
-            weft_mutex_abandon(mutex, object->option);
+        if (WEFT_CMSIS_MUTEX_MARK(mutex) != 0) {
+            bool is_robust = WEFT_CONTAINER(mutex, struct weft_cmsis_mutex, native)->object.option;
+            weft_mutex_abandon(mutex, is_robust);
         }
     }
     return NULL;
@@ -96,18 +108,14 @@ static int start(thread_t *thread)
 
 void *weft_cmsis_start_threads(void *unused)
 {
-    for (const thread_t *done = NULL; done != threads;) {
-        thread_t *oldest = threads;
-        while (oldest->next != done) {
-            oldest = oldest->next;
-        }
-        if (start(oldest) != 0) {
+    for (const struct weft_link *link = threads.next; link != &threads; link = link->next) {
+        thread_t *thread = thread_at(link);
+        if (start(thread) != 0) {
             weft_panic("two threads have one stack");
         }
-        if (oldest->is_suspended) {
-            weft_suspend(oldest->fiber);
+        if (thread->is_suspended) {
+            weft_suspend(thread->fiber);
         }
-        done = oldest;
     }
     return unused;
 }
@@ -150,8 +158,8 @@ osThreadId_t osThreadNew(osThreadFunc_t func, void *argument, const osThreadAttr
 
     weft_preempt_hold();
     if (has_stack && (!weft_cmsis_has_started() || start(thread) == 0)) {
-        thread->next = threads;
-        threads = thread;
+        list_after(threads.prev, thread);
+        thread_count++;
     } else {
         weft_cmsis_discard(thread->allocation);
         weft_cmsis_release(&thread->object, WEFT_CMSIS_THREAD);
@@ -199,18 +207,21 @@ osStatus_t osThreadJoin(osThreadId_t thread_id)
     return let_go(thread_id, true);
 }
 
-/* With preemption disabled. Once a thread has ended, its control block may be the caller's again,
- * and the stack that its handle points into may be freed. So this reads neither. */
+/* With preemption disabled, for a thread that is awaited. Once it has ended, its control block may
+ * be the caller's again, and the stack that its handle points into may be freed. So this reads
+ * neither. */
 static bool is_alive(const thread_t *thread, weft_fiber_t fiber)
 {
-    const thread_t *listed = threads;
-    while (listed != NULL && listed != thread) {
-        listed = listed->next;
+    for (const struct weft_link *link = threads.next;
+         link != &threads && thread_at(link)->is_awaited; link = link->next) {
+        if (thread_at(link) == thread) {
+            return weft_fiber_equal(thread->fiber, fiber);
+        }
     }
-    return listed != NULL && weft_fiber_equal(listed->fiber, fiber);
+    return false;
 }
 
-/* With preemption disabled. A native mutex, such as malloc's or a stream's, guards data that its
+/* With preemption disabled. A native mutex, such as that of a stdio stream, guards data that its
  * owner must leave whole. So this takes each in turn, and keeps it so that the target cannot. */
 /* NOLINTNEXTLINE(misc-no-recursion): once for each such mutex */
 static int divert(thread_t *thread, weft_fiber_t fiber)
@@ -221,7 +232,7 @@ static int divert(thread_t *thread, weft_fiber_t fiber)
     weft_mutex_t *mutex = NULL;
     do {
         mutex = weft_mutex_next_held(fiber, mutex);
-    } while (mutex != NULL && find_mutex(mutex) != NULL);
+    } while (mutex != NULL && WEFT_CMSIS_MUTEX_MARK(mutex) != 0);
     if (mutex == NULL) {
         int error = weft_divert(fiber, finish);
         thread->is_ending = error == 0;
@@ -245,9 +256,24 @@ static void see_out(const thread_t *thread, weft_fiber_t fiber)
     weft_resume(fiber);
     weft_yield();
     while (is_alive(thread, fiber)) {
-        weft_sleep(WEFT_CMSIS_TICK_US); /* a destructor of its local storage has blocked */
+        /* A destructor of its local storage has blocked. */
+        weft_sleep_until(weft_at(weft_cmsis_deadline(1)));
     }
     weft_set_priority(self, priority);
+}
+
+/* With preemption disabled. Terminates a thread that must run in order to end. */
+static int await_end(thread_t *thread)
+{
+    weft_fiber_t fiber = thread->fiber;
+    unlist(thread);
+    list_after(&threads, thread);
+    thread->is_awaited = true;
+    int error = divert(thread, fiber);
+    if (error == 0 && is_alive(thread, fiber)) {
+        see_out(thread, fiber);
+    }
+    return error;
 }
 
 osStatus_t osThreadTerminate(osThreadId_t thread_id)
@@ -257,17 +283,13 @@ osStatus_t osThreadTerminate(osThreadId_t thread_id)
     if (status != osOK) {
         return status;
     }
-    weft_fiber_t fiber = thread->fiber;
     if (!is_started(thread)) {
         on_exit_thread(&thread->owner);
-    } else if (fiber.private_ == weft_current()) {
+    } else if (thread->fiber.private_ == weft_current()) {
         osThreadExit();
     } else {
-        int error = weft_terminate(fiber);
-        error = error == -WEFT_EAGAIN ? divert(thread, fiber) : error;
-        if (error == 0 && is_alive(thread, fiber)) {
-            see_out(thread, fiber);
-        }
+        int error = weft_terminate(thread->fiber);
+        error = error == -WEFT_EAGAIN ? await_end(thread) : error;
         status = error == 0 ? osOK : osErrorResource;
     }
     end(status);
@@ -275,31 +297,24 @@ osStatus_t osThreadTerminate(osThreadId_t thread_id)
     return status;
 }
 
-static uint32_t list_threads(osThreadId_t *ids, uint32_t most)
+uint32_t osThreadEnumerate(osThreadId_t *thread_array, uint32_t array_items)
 {
-    if (weft_cmsis_in_isr()) {
+    if (thread_array == NULL || weft_cmsis_in_isr()) {
         return 0;
     }
     uint32_t count = 0;
     weft_preempt_disable();
-    for (thread_t *thread = threads; thread != NULL && count < most; thread = thread->next) {
-        if (ids != NULL) {
-            ids[count] = thread;
-        }
-        count++;
+    for (const struct weft_link *link = threads.next; link != &threads && count < array_items;
+         link = link->next) {
+        thread_array[count++] = thread_at(link);
     }
     weft_preempt_enable();
     return count;
 }
 
-uint32_t osThreadEnumerate(osThreadId_t *thread_array, uint32_t array_items)
-{
-    return thread_array != NULL ? list_threads(thread_array, array_items) : 0;
-}
-
 uint32_t osThreadGetCount(void)
 {
-    return list_threads(NULL, UINT32_MAX);
+    return weft_cmsis_in_isr() ? 0 : WEFT_LOAD_RELAXED(thread_count);
 }
 
 #endif

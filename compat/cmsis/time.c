@@ -26,15 +26,17 @@ WEFT_INLINE uint64_t tick_after(uint64_t now, uint32_t ticks)
     return now - fold(now) % TICK + (uint64_t)ticks * TICK;
 }
 
+static WEFT_NOINLINE uint64_t start_of_tick(void)
+{
+    return tick_after(weft_now(), 0);
+}
+
 uint64_t weft_cmsis_deadline(uint32_t ticks)
 {
     weft_key_t key = weft_port_lock(NULL);
     uint64_t last_tick = weft_port_last_tick(TICK);
     weft_port_unlock(key);
-    if (WEFT_LIKELY(last_tick != 0)) {
-        return last_tick + (uint64_t)ticks * TICK;
-    }
-    return tick_after(weft_now(), ticks);
+    return (WEFT_LIKELY(last_tick != 0) ? last_tick : start_of_tick()) + (uint64_t)ticks * TICK;
 }
 
 uint32_t osKernelGetTickCount(void)
@@ -59,7 +61,7 @@ uint32_t osKernelGetSysTimerFreq(void)
 
 uint32_t weft_cmsis_ticks_until(uint64_t deadline)
 {
-    uint64_t tick_began = tick_after(weft_now(), 0);
+    uint64_t tick_began = start_of_tick();
     if (deadline <= tick_began) {
         return 0;
     }
@@ -76,6 +78,12 @@ osStatus_t weft_cmsis_status_of(int error)
     return error == -WEFT_EPERM ? osErrorParameter : osErrorResource;
 }
 
+/* Apart, so that a wait for ever saves no registers. */
+static WEFT_NOINLINE int wait_timed(struct weft_waitq *queue, weft_key_t key, uint32_t timeout)
+{
+    return weft_wait_timed(queue, key, weft_cmsis_deadline(timeout));
+}
+
 osStatus_t weft_cmsis_wait(struct weft_waitq *queue, weft_key_t key, uint32_t timeout, void *data)
 {
     if (WEFT_UNLIKELY(timeout == 0 || !weft_cmsis_may_block())) {
@@ -83,10 +91,15 @@ osStatus_t weft_cmsis_wait(struct weft_waitq *queue, weft_key_t key, uint32_t ti
         return timeout == 0 ? osErrorResource : osError;
     }
     weft_current()->waiter.data = data;
-    int error = timeout == osWaitForever
-                    ? weft_wait(queue, key)
-                    : weft_wait_timed(queue, key, weft_cmsis_deadline(timeout));
+    int error = timeout == osWaitForever ? weft_wait(queue, key) : wait_timed(queue, key, timeout);
     return WEFT_LIKELY(error == 0) ? osOK : weft_cmsis_status_of(error);
+}
+
+osStatus_t weft_cmsis_wake(struct weft_waitq *queue, weft_key_t key)
+{
+    weft_waitq_wake_first(queue);
+    weft_waitq_unlock(queue, key);
+    return osOK;
 }
 
 /* A deadline of 0 stands for a bad parameter. */

@@ -4,9 +4,8 @@
 
 #if WEFT_CMSIS
 
+#include "../../kernel/core/sleep_queue.h"
 #include "layer.h"
-
-#include <weft/sem.h>
 
 #ifndef WEFT_CMSIS_TIMER_STACK_SIZE
 #define WEFT_CMSIS_TIMER_STACK_SIZE 1024U
@@ -15,64 +14,57 @@
 #define WEFT_CMSIS_TIMER_PRIORITY osPriorityHigh
 #endif
 
-/* So that it fits a control block that is only aligned for a pointer. */
-typedef uint64_t __attribute__((aligned(sizeof(void *)))) moment_t;
-
 struct timer {
     struct weft_cmsis_object object;
-    moment_t due; /* 0 unless it is in the list */
-    struct timer *next;
+    struct weft_timeout timeout;
     uint32_t ticks;
     osTimerFunc_t function;
     void *argument;
 };
 
-static struct timer *running; /* the soonest first */
-static uint64_t thread_wakes_at;
-static weft_sem_t earlier_timer = WEFT_SEM_INIT_MAX(0, 1);
-static weft_mutex_t thread_creation;
-static bool has_thread;
+/* Only the timers' thread sorts it. `armed` is when that will wake, if it sleeps. */
+static struct weft_sleep_queue running;
+static struct weft_waitq sleeping_thread;
 
-static void insert(struct timer *timer, uint64_t due)
+WEFT_INLINE void insert(struct timer *timer, uint64_t due)
 {
-    struct timer **link = &running;
-    while (*link != NULL && (*link)->due <= due) {
-        link = &(*link)->next;
-    }
-    timer->due = due;
-    timer->next = *link;
-    *link = timer;
+    timer->timeout.deadline = due;
+    timer->timeout.children[1] = NULL;
+    weft_timeout_push(&running.unsorted, &timer->timeout);
 }
 
-/* Returns whether it was running. */
-static bool stop(struct timer *timer)
+WEFT_INLINE bool is_running(const struct timer *timer)
 {
-    if (timer->due == 0) {
-        return false;
-    }
-    struct timer **link = &running;
-    while (*link != timer) {
-        link = &(*link)->next;
-    }
-    *link = timer->next;
-    timer->due = 0;
-    return true;
+    return timer->timeout.link != NULL;
+}
+
+/* Under the lock, which it releases. */
+static osStatus_t stop(struct timer *timer, weft_key_t key)
+{
+    weft_sleepq_remove_and_unlock(&timer->timeout, key);
+    return osOK;
 }
 
 static void serve(void *unused)
 {
     (void)unused;
+    /* Two calls of osTimerNew may each have made a thread. */
+    static bool is_served;
     weft_preempt_disable();
+    if (is_served) {
+        return;
+    }
+    is_served = true;
     for (;;) {
-        struct timer *timer = running;
-        uint64_t due = timer != NULL ? timer->due : UINT64_MAX;
-        if (timer == NULL || due > weft_now()) {
-            thread_wakes_at = due;
-            weft_sem_take(&earlier_timer, weft_at(due));
-            thread_wakes_at = 0;
+        uint64_t due = weft_sleepq_sort(&running);
+        if (due > weft_now()) {
+            running.armed = due;
+            sleeping_thread.kind = WEFT_WAIT_SLEEP;
+            weft_wait_until(&sleeping_thread, weft_port_lock(NULL), weft_at(due), NULL);
             continue;
         }
-        stop(timer);
+        struct timer *timer = WEFT_CONTAINER(running.heap, struct timer, timeout);
+        stop(timer, weft_port_lock(NULL));
         if (timer->object.option) {
             insert(timer, due + (uint64_t)timer->ticks * WEFT_CMSIS_TICK_US);
         }
@@ -89,22 +81,17 @@ static bool start_thread(void)
     static const osThreadAttr_t attr = {.name = "osTimer",
                                         .stack_size = WEFT_CMSIS_TIMER_STACK_SIZE,
                                         .priority = WEFT_CMSIS_TIMER_PRIORITY};
-    bool locks = weft_in_fiber();
-    if (locks) {
-        weft_mutex_lock(&thread_creation);
+    static volatile bool has_thread;
+    if (!has_thread && osThreadNew(serve, NULL, &attr) != NULL) {
+        has_thread = true;
     }
-    bool exists = has_thread = has_thread || osThreadNew(serve, NULL, &attr) != NULL;
-    if (locks) {
-        weft_mutex_unlock(&thread_creation);
-    }
-    return exists;
+    return has_thread;
 }
 
 osTimerId_t osTimerNew(osTimerFunc_t func, osTimerType_t type, void *argument,
                        const osTimerAttr_t *attr)
 {
-    if (func == NULL || (type != osTimerOnce && type != osTimerPeriodic) || weft_cmsis_in_isr() ||
-        !start_thread()) {
+    if (func == NULL || (type != osTimerOnce && type != osTimerPeriodic) || !start_thread()) {
         return NULL;
     }
     struct timer *timer =
@@ -123,49 +110,56 @@ const char *osTimerGetName(osTimerId_t timer_id)
 }
 
 /* These two are often called, and work with interrupts masked, so they do not look at the masks. */
-WEFT_INLINE osStatus_t check(const struct timer *timer)
-{
-    if (WEFT_UNLIKELY(weft_port_in_isr())) {
-        return osErrorISR;
-    }
-    return weft_cmsis_is(timer, WEFT_CMSIS_TIMER) ? osOK : osErrorParameter;
-}
 
 osStatus_t osTimerStart(osTimerId_t timer_id, uint32_t ticks)
 {
     struct timer *timer = timer_id;
-    weft_preempt_hold();
-    osStatus_t status = check(ticks != 0 ? timer : NULL);
-    if (status == osOK) {
-        stop(timer);
-        timer->ticks = ticks;
-        insert(timer, weft_cmsis_deadline(ticks));
-        if (timer->due < thread_wakes_at) {
-            weft_sem_give(&earlier_timer);
-        }
+    weft_key_t key;
+    if (WEFT_UNLIKELY(weft_port_in_isr())) {
+        return osErrorISR;
     }
-    weft_preempt_release();
-    return status;
+    uint64_t due = weft_cmsis_deadline(ticks);
+    for (;;) {
+        if (ticks == 0 || !weft_cmsis_lock(timer, WEFT_CMSIS_TIMER, 0, &key)) {
+            return osErrorParameter;
+        }
+        if (!is_running(timer)) {
+            break;
+        }
+        stop(timer, key);
+    }
+    timer->ticks = ticks;
+    insert(timer, due);
+    if (due < running.armed && sleeping_thread.first != NULL) {
+        return weft_cmsis_wake(&sleeping_thread, key);
+    }
+    weft_port_unlock(key);
+    return osOK;
 }
 
 osStatus_t osTimerStop(osTimerId_t timer_id)
 {
-    weft_preempt_hold();
-    osStatus_t status = check(timer_id);
-    if (status == osOK && !stop(timer_id)) {
-        status = osErrorResource;
+    weft_key_t key;
+    if (WEFT_UNLIKELY(weft_port_in_isr())) {
+        return osErrorISR;
     }
-    weft_preempt_release();
-    return status;
+    if (!weft_cmsis_lock(timer_id, WEFT_CMSIS_TIMER, 0, &key)) {
+        return osErrorParameter;
+    }
+    if (is_running(timer_id)) {
+        return stop(timer_id, key);
+    }
+    weft_port_unlock(key);
+    return osErrorResource;
 }
 
 uint32_t osTimerIsRunning(osTimerId_t timer_id)
 {
     const struct timer *timer = timer_id;
     weft_preempt_hold();
-    bool is_running = weft_cmsis_check(timer, WEFT_CMSIS_TIMER) == osOK && timer->due != 0;
+    bool runs = weft_cmsis_check(timer, WEFT_CMSIS_TIMER) == osOK && is_running(timer);
     weft_preempt_release();
-    return is_running;
+    return runs;
 }
 
 osStatus_t osTimerDelete(osTimerId_t timer_id)
@@ -174,7 +168,7 @@ osStatus_t osTimerDelete(osTimerId_t timer_id)
     weft_preempt_hold();
     osStatus_t status = weft_cmsis_check(timer, WEFT_CMSIS_TIMER);
     if (status == osOK) {
-        stop(timer);
+        osTimerStop(timer);
         weft_cmsis_release(&timer->object, WEFT_CMSIS_TIMER);
     }
     weft_preempt_release();

@@ -48,6 +48,59 @@ TEST_THREAD(cmsis_queue_orders_by_priority_in_memory_for_messages_alone)
     CHECK_ORDER("y");
 }
 
+TEST_THREAD(cmsis_queue_keeps_order_through_any_mix_of_priorities)
+{
+    enum { CAPACITY = 12, PRIORITIES = 4 };
+    uint32_t sent[PRIORITIES] = {0};
+    uint32_t received[PRIORITIES] = {0};
+    uint32_t random = 1;
+    object = osMessageQueueNew(CAPACITY, sizeof *sent, NULL);
+    for (int round = 1; round <= 600; round++) {
+        uint32_t count = osMessageQueueGetCount(object);
+        if (round % 97 == 0) {
+            CHECK_OK(osMessageQueueReset(object));
+            memcpy(received, sent, sizeof sent);
+        } else if (test_random(&random, CAPACITY) >= count) {
+            uint32_t level = test_random(&random, PRIORITIES);
+            CHECK_OK(osMessageQueuePut(object, &sent[level], (uint8_t)(level * 85), 0));
+            sent[level]++;
+        } else {
+            uint32_t level = PRIORITIES - 1;
+            while (received[level] == sent[level]) {
+                level--;
+            }
+            uint32_t message;
+            uint8_t priority;
+            CHECK_OK(osMessageQueueGet(object, &message, &priority, 0));
+            CHECK_EQ(priority, level * 85);
+            CHECK_EQ(message, received[level]++);
+        }
+    }
+    CHECK(osMessageQueueNew(0x101, 0x10000, NULL) == NULL);
+}
+
+TEST_THREAD(cmsis_queue_of_one_admits_its_senders_in_turn)
+{
+    object = osMessageQueueNew(1, 1, NULL);
+    put_letters("a", "0");
+    new_thread(put_urgently, "b", osPriorityHigh);
+    new_thread(put_urgently, "c", osPriorityHigh);
+    new_thread(put_urgently, "d", osPriorityHigh);
+    mark_messages();
+    CHECK_ORDER("abcd");
+}
+
+TEST_THREAD(cmsis_semaphore_keeps_its_maximum)
+{
+    object = osSemaphoreNew(2, 1, NULL);
+    CHECK_OK(osSemaphoreRelease(object));
+    CHECK_EQ(osSemaphoreRelease(object), osErrorResource);
+    CHECK_EQ(osSemaphoreGetCount(object), 2);
+    CHECK_OK(osSemaphoreAcquire(object, 0));
+    CHECK_OK(osSemaphoreAcquire(object, 0));
+    CHECK_EQ(osSemaphoreAcquire(object, 0), osErrorResource);
+}
+
 TEST_THREAD(cmsis_pool_catches_bad_frees)
 {
     static uint32_t memory[6];
@@ -175,6 +228,26 @@ TEST_THREAD(cmsis_timers_fire_in_order_and_may_block)
     CHECK_OK(osTimerStop(periodic));
     CHECK_OK(osDelay(12));
     CHECK_ORDER("pdpp");
+}
+
+TEST_THREAD(cmsis_timers_stop_and_restart_once_they_are_sorted)
+{
+    static const char letters[] = "gcjaehbfid";
+    osTimerId_t timers[sizeof letters - 1];
+    CHECK_OK(osDelay(1));
+    for (size_t i = 0; i < sizeof letters - 1; i++) {
+        timers[i] = osTimerNew(mark, osTimerOnce, AS_POINTER(letters[i]), NULL);
+        CHECK_OK(osTimerStart(timers[i], 10U * (uint32_t)(letters[i] - 'a' + 1)));
+    }
+    CHECK_OK(osDelay(15));
+    CHECK_ORDER("a");
+    CHECK_EQ(osTimerStop(timers[3]), osErrorResource);
+    CHECK_OK(osTimerStop(timers[6]));
+    CHECK_OK(osTimerDelete(timers[4]));
+    CHECK_OK(osTimerStart(timers[1], 100));
+    CHECK_OK(osTimerStart(timers[2], 1));
+    CHECK_OK(osDelay(110));
+    CHECK_ORDER("jdfghic");
 }
 
 /* Threads are terminated wherever a timer interrupt finds them. */

@@ -134,6 +134,26 @@ TEST_THREAD(cmsis_terminate_waits_for_a_native_mutex)
     weft_mutex_unlock(&native_mutex);
 }
 
+static void terminate_other(void *thread)
+{
+    CHECK_OK(osThreadTerminate(thread));
+    test_mark('t');
+}
+
+TEST_THREAD(cmsis_two_threads_terminate_a_third_at_once)
+{
+    osThreadId_t bystander = new_thread(mark_after_100, AS_POINTER('x'), osPriorityHigh);
+    osThreadId_t victim = new_thread(work_under_a_native_mutex, NULL, osPriorityAboveNormal);
+    new_thread(terminate_other, victim, osPriorityHigh);
+    new_thread(terminate_other, victim, osPriorityHigh);
+    CHECK_EQ(osThreadGetCount(), 5);
+    CHECK_OK(osDelay(10));
+    CHECK_ORDER("()tt");
+    osThreadId_t ids[3];
+    CHECK_EQ(osThreadEnumerate(ids, 3), 2);
+    CHECK(ids[0] == osThreadGetId() && ids[1] == bystander);
+}
+
 static void set_local_and_wait(void *key)
 {
     CHECK_OK(weft_local_set(key, AS_POINTER('d')));

@@ -15,7 +15,11 @@ typedef struct {
 } StaticQueue_t;
 typedef struct {
     void *words_[10];
-} StaticSemaphore_t, StaticTimer_t;
+} StaticSemaphore_t;
+typedef union {
+    void *words_[12];
+    uint64_t alignment_;
+} StaticTimer_t;
 typedef struct {
     void *words_[5];
 } StaticEventGroup_t;
