@@ -76,7 +76,7 @@ void *weft_cmsis_create(enum weft_cmsis_type type, size_t size,
 
 /* Anywhere. A block that came from malloc is kept for the next object of its type, so that a stale
  * id still points to memory which says that it is stale. */
-void weft_cmsis_release(struct weft_cmsis_object *object, enum weft_cmsis_type type);
+void weft_cmsis_release(struct weft_cmsis_object *object);
 
 /* For an object whose wait queue comes right after its header. Ends the waits, and frees all. */
 osStatus_t weft_cmsis_delete(void *id, enum weft_cmsis_type type, bool has_buffer);
@@ -85,8 +85,11 @@ osStatus_t weft_cmsis_delete(void *id, enum weft_cmsis_type type, bool has_buffe
 struct weft_cmsis_buffered {
     struct weft_cmsis_object object;
     struct weft_waitq queue;
-    void *buffer; /* from weft_cmsis_malloc, or NULL */
+    void *buffer; /* from weft_cmsis_add_buffer, or NULL */
 };
+
+/* For a new object. Returns its buffer; or releases the object, and returns NULL. */
+void *weft_cmsis_add_buffer(struct weft_cmsis_buffered *buffered, size_t size);
 
 void *weft_cmsis_malloc(size_t size);
 /* Anywhere. `memory` holds at least a pointer, or is NULL. The next weft_cmsis_collect frees it. */

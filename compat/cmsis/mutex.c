@@ -103,7 +103,7 @@ osStatus_t osMutexDelete(osMutexId_t mutex_id)
     osStatus_t status = weft_cmsis_check(mutex, WEFT_CMSIS_MUTEX);
     if (status == osOK) {
         weft_mutex_destroy(&mutex->native);
-        weft_cmsis_release(&mutex->object, WEFT_CMSIS_MUTEX);
+        weft_cmsis_release(&mutex->object);
     }
     weft_preempt_enable();
     return status;

@@ -96,15 +96,25 @@ void *weft_cmsis_create(enum weft_cmsis_type type, size_t size, const weft_cmsis
     return object;
 }
 
-void weft_cmsis_release(struct weft_cmsis_object *object, enum weft_cmsis_type type)
+void weft_cmsis_release(struct weft_cmsis_object *object)
 {
     weft_key_t key = weft_port_lock(NULL);
-    object->type = 0;
     if (object->is_ours) {
-        object->next_spare = spares[type - WEFT_CMSIS_THREAD];
-        spares[type - WEFT_CMSIS_THREAD] = object;
+        struct weft_cmsis_object **list = &spares[object->type - WEFT_CMSIS_THREAD];
+        object->next_spare = *list;
+        *list = object;
     }
+    object->type = 0;
     weft_port_unlock(key);
+}
+
+void *weft_cmsis_add_buffer(struct weft_cmsis_buffered *buffered, size_t size)
+{
+    void *buffer = buffered->buffer = weft_cmsis_malloc(size);
+    if (buffer == NULL) {
+        weft_cmsis_release(&buffered->object);
+    }
+    return buffer;
 }
 
 bool weft_cmsis_in_isr(void)
@@ -132,7 +142,7 @@ osStatus_t weft_cmsis_delete(void *id, enum weft_cmsis_type type, bool has_buffe
     if (status == osOK) {
         struct weft_cmsis_object *object = id;
         struct weft_waitq *queue = (struct weft_waitq *)(void *)(object + 1);
-        weft_cmsis_release(object, type);
+        weft_cmsis_release(object);
         weft_waitq_wake_all(queue, weft_port_lock(NULL), -WEFT_EPIPE);
         weft_cmsis_discard(has_buffer ? ((struct weft_cmsis_buffered *)id)->buffer : NULL);
     }

@@ -44,10 +44,9 @@ osMemoryPoolId_t osMemoryPoolNew(uint32_t block_count, uint32_t block_size,
         return NULL;
     }
     if (blocks == NULL) {
-        pool->base.buffer = blocks = weft_cmsis_malloc(size);
+        blocks = weft_cmsis_add_buffer(&pool->base, size);
     }
     if (blocks == NULL) {
-        weft_cmsis_release(&pool->base.object, WEFT_CMSIS_POOL);
         return NULL;
     }
     pool->base.queue.kind = WEFT_WAIT_POOL;

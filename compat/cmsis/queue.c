@@ -34,37 +34,15 @@ struct request {
     uint8_t *priority;
 };
 
-/* Finds memory for the slots and the messages, and makes every slot free. */
-static bool lay_out(struct queue *queue, char *given, size_t given_size)
-{
-    size_t data_size;
-    if (__builtin_mul_overflow((size_t)queue->capacity, queue->message_size, &data_size) ||
-        data_size > MOST_DATA_BYTES || (given != NULL && given_size < data_size)) {
-        return false;
-    }
-    size_t slots_size = queue->capacity * sizeof(struct slot);
-    size_t size = slots_size + data_size;
-    char *slots = given;
-    bool all_fits = given != NULL && given_size >= size && (uintptr_t)given % sizeof(void *) == 0;
-    if (!all_fits) {
-        queue->base.buffer = slots = weft_cmsis_malloc(given != NULL ? slots_size : size);
-    }
-    if (slots == NULL) {
-        return false;
-    }
-    queue->data = given != NULL && !all_fits ? given : slots + slots_size;
-    for (uint32_t i = 0; i < queue->capacity; i++) {
-        struct slot *slot = (struct slot *)(void *)slots + i;
-        *slot = (struct slot){queue->free, NULL, 0, i * queue->message_size % MOST_DATA_BYTES};
-        queue->free = slot;
-    }
-    return true;
-}
-
 osMessageQueueId_t osMessageQueueNew(uint32_t msg_count, uint32_t msg_size,
                                      const osMessageQueueAttr_t *attr)
 {
-    if (msg_count == 0 || msg_size == 0) {
+    if (msg_count == 0 || msg_size == 0 || msg_count > MOST_DATA_BYTES / msg_size) {
+        return NULL;
+    }
+    uint32_t data_size = msg_count * msg_size;
+    char *given = attr != NULL ? attr->mq_mem : NULL;
+    if (given != NULL && attr->mq_size < data_size) {
         return NULL;
     }
     struct queue *queue =
@@ -72,11 +50,24 @@ osMessageQueueId_t osMessageQueueNew(uint32_t msg_count, uint32_t msg_size,
     if (queue == NULL) {
         return NULL;
     }
+    size_t slots_size = msg_count * sizeof(struct slot);
+    struct slot *slot = (void *)given;
+    if (given != NULL && attr->mq_size - data_size >= slots_size &&
+        (uintptr_t)given % sizeof(void *) == 0) {
+        given += slots_size;
+    } else {
+        slot = weft_cmsis_add_buffer(&queue->base, slots_size + (given != NULL ? 0 : data_size));
+    }
+    if (slot == NULL) {
+        return NULL;
+    }
+    queue->data = given != NULL ? given : (char *)(slot + msg_count);
     queue->capacity = msg_count;
     queue->message_size = msg_size;
-    if (!lay_out(queue, attr != NULL ? attr->mq_mem : NULL, attr != NULL ? attr->mq_size : 0)) {
-        weft_cmsis_release(&queue->base.object, WEFT_CMSIS_QUEUE);
-        return NULL;
+    for (uint32_t offset = 0; offset != data_size; offset += msg_size) {
+        slot->next = queue->free;
+        slot->offset = offset % MOST_DATA_BYTES;
+        queue->free = slot++;
     }
     return queue;
 }
@@ -86,7 +77,7 @@ const char *osMessageQueueGetName(osMessageQueueId_t mq_id)
     return weft_cmsis_name(mq_id, WEFT_CMSIS_QUEUE);
 }
 
-/* The rest of the static functions need the lock. This one needs a free slot too, and returns where
+/* The static functions need the lock. This one needs a free slot too, and returns where
  * the message goes. It takes a step for each higher priority in the queue. */
 WEFT_INLINE void *add_slot(struct queue *queue, uint8_t priority)
 {

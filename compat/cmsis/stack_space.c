@@ -10,13 +10,13 @@
 uint32_t osThreadGetStackSpace(osThreadId_t thread_id)
 {
     const thread_t *thread = thread_id;
-    if (begin(thread) != osOK) {
+    if (begin_call(thread) != osOK) {
         return 0;
     }
     size_t size = thread->stack_size;
     weft_fiber_info_t info;
     int error = weft_fiber_info(thread->fiber, &info);
-    end(osOK);
+    end_call(osOK);
     if (error != 0) {
         return 0;
     }

@@ -53,7 +53,7 @@ static void on_exit_thread(weft_owner_t *owner)
     weft_cmsis_discard(thread->allocation);
     weft_key_t key = weft_port_lock(NULL);
     if (weft_waitq_wake_one(&thread->joiner, key) != NULL || !thread->object.option) {
-        weft_cmsis_release(&thread->object, WEFT_CMSIS_THREAD);
+        weft_cmsis_release(&thread->object);
     }
     weft_port_unlock(key);
 }
@@ -162,7 +162,7 @@ osThreadId_t osThreadNew(osThreadFunc_t func, void *argument, const osThreadAttr
         thread_count++;
     } else {
         weft_cmsis_discard(thread->allocation);
-        weft_cmsis_release(&thread->object, WEFT_CMSIS_THREAD);
+        weft_cmsis_release(&thread->object);
         thread = NULL;
     }
     weft_preempt_release();
@@ -184,7 +184,7 @@ static osStatus_t let_go(thread_t *thread, bool joins)
     if (!thread->object.option || thread->joiner.first != NULL || joins_itself) {
         status = osErrorResource;
     } else if (thread->has_ended) {
-        weft_cmsis_release(&thread->object, WEFT_CMSIS_THREAD);
+        weft_cmsis_release(&thread->object);
     } else if (!joins) {
         thread->object.option = false;
     } else {
@@ -279,7 +279,7 @@ static int await_end(thread_t *thread)
 osStatus_t osThreadTerminate(osThreadId_t thread_id)
 {
     thread_t *thread = thread_id;
-    osStatus_t status = begin(thread);
+    osStatus_t status = begin_call(thread);
     if (status != osOK) {
         return status;
     }
@@ -292,7 +292,7 @@ osStatus_t osThreadTerminate(osThreadId_t thread_id)
         error = error == -WEFT_EAGAIN ? await_end(thread) : error;
         status = error == 0 ? osOK : osErrorResource;
     }
-    end(status);
+    end_call(status);
     weft_cmsis_collect();
     return status;
 }

@@ -1,4 +1,4 @@
-/* What thread.c and thread_state.c share. */
+/* What the calls about a thread share. */
 #ifndef WEFT_CMSIS_THREAD_H
 #define WEFT_CMSIS_THREAD_H
 
@@ -27,9 +27,9 @@ WEFT_INLINE bool is_started(const thread_t *thread)
     return WEFT_LIKELY(thread->fiber.private_ != NULL);
 }
 
-/* Disables preemption, unless it fails. osErrorResource for a thread that has ended or is about to.
- */
-static inline osStatus_t begin(const thread_t *thread)
+/* For a call about a thread: checks it, and disables preemption unless that fails. osErrorResource
+ * for a thread that has ended or is about to. */
+static inline osStatus_t begin_call(const thread_t *thread)
 {
     weft_preempt_disable();
     osStatus_t status = weft_cmsis_check(thread, WEFT_CMSIS_THREAD);
@@ -40,7 +40,7 @@ static inline osStatus_t begin(const thread_t *thread)
     return status;
 }
 
-WEFT_INLINE osStatus_t end(osStatus_t status)
+WEFT_INLINE osStatus_t end_call(osStatus_t status)
 {
     weft_preempt_enable();
     return status;

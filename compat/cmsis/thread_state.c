@@ -18,13 +18,13 @@ osThreadId_t osThreadGetId(void)
 osThreadState_t osThreadGetState(osThreadId_t thread_id)
 {
     const thread_t *thread = thread_id;
-    osStatus_t status = begin(thread);
+    osStatus_t status = begin_call(thread);
     if (status != osOK) {
         return status == osErrorResource ? osThreadTerminated : osThreadError;
     }
     int state = thread->is_suspended ? WEFT_SUSPENDED : WEFT_READY;
     state = is_started(thread) ? weft_fiber_state(thread->fiber) : state;
-    end(osOK);
+    end_call(osOK);
     if (state == WEFT_RUNNING) {
         return osThreadRunning;
     }
@@ -40,7 +40,7 @@ uint32_t osThreadGetStackSize(osThreadId_t thread_id)
 osStatus_t osThreadSetPriority(osThreadId_t thread_id, osPriority_t priority)
 {
     thread_t *thread = thread_id;
-    osStatus_t status = begin(is_priority(priority) ? thread : NULL);
+    osStatus_t status = begin_call(is_priority(priority) ? thread : NULL);
     if (status != osOK) {
         return status;
     }
@@ -48,20 +48,20 @@ osStatus_t osThreadSetPriority(osThreadId_t thread_id, osPriority_t priority)
     if (is_started(thread)) {
         weft_set_priority(thread->fiber, thread->priority);
     }
-    return end(osOK);
+    return end_call(osOK);
 }
 
 osPriority_t osThreadGetPriority(osThreadId_t thread_id)
 {
     const thread_t *thread = thread_id;
-    if (begin(thread) != osOK) {
+    if (begin_call(thread) != osOK) {
         return osPriorityError;
     }
     int priority = (int)thread->priority;
     if (is_started(thread)) {
         weft_get_priority(thread->fiber, &priority);
     }
-    end(osOK);
+    end_call(osOK);
     priority += LOWEST_URGENT - WEFT_PRIORITY_URGENT(0);
     return priority > osPriorityIdle ? (osPriority_t)priority : osPriorityIdle;
 }
@@ -90,7 +90,7 @@ osStatus_t osThreadSuspend(osThreadId_t thread_id)
         }
         return error == -WEFT_EPERM ? osErrorISR : osErrorResource;
     }
-    osStatus_t status = begin(thread);
+    osStatus_t status = begin_call(thread);
     if (status != osOK) {
         return status;
     }
@@ -101,7 +101,7 @@ osStatus_t osThreadSuspend(osThreadId_t thread_id)
     } else {
         weft_abort_wait(thread->fiber);
     }
-    return end(status);
+    return end_call(status);
 }
 
 osStatus_t osThreadResume(osThreadId_t thread_id)

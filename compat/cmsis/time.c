@@ -1,4 +1,4 @@
-/* Ticks, delays and timeouts. A tick is only a unit: the count comes from weft_now. */
+/* Ticks and delays. A tick is only a unit: the count comes from weft_now. */
 #include <weft/private/base.h>
 
 #if WEFT_CMSIS
@@ -67,39 +67,6 @@ uint32_t weft_cmsis_ticks_until(uint64_t deadline)
     }
     uint64_t us = deadline - tick_began;
     return us < (uint64_t)osWaitForever * TICK ? ticks_in(us) : osWaitForever;
-}
-
-osStatus_t weft_cmsis_status_of(int error)
-{
-    if (error == -WEFT_ETIMEDOUT) {
-        return osErrorTimeout;
-    }
-    /* Masked, it counts as an ISR. Otherwise the object is gone, or weft_interrupt was called. */
-    return error == -WEFT_EPERM ? osErrorParameter : osErrorResource;
-}
-
-/* Apart, so that a wait for ever saves no registers. */
-static WEFT_NOINLINE int wait_timed(struct weft_waitq *queue, weft_key_t key, uint32_t timeout)
-{
-    return weft_wait_timed(queue, key, weft_cmsis_deadline(timeout));
-}
-
-osStatus_t weft_cmsis_wait(struct weft_waitq *queue, weft_key_t key, uint32_t timeout, void *data)
-{
-    if (WEFT_UNLIKELY(timeout == 0 || !weft_cmsis_may_block())) {
-        weft_port_unlock(key);
-        return timeout == 0 ? osErrorResource : osError;
-    }
-    weft_current()->waiter.data = data;
-    int error = timeout == osWaitForever ? weft_wait(queue, key) : wait_timed(queue, key, timeout);
-    return WEFT_LIKELY(error == 0) ? osOK : weft_cmsis_status_of(error);
-}
-
-osStatus_t weft_cmsis_wake(struct weft_waitq *queue, weft_key_t key)
-{
-    weft_waitq_wake_first(queue);
-    weft_waitq_unlock(queue, key);
-    return osOK;
 }
 
 /* A deadline of 0 stands for a bad parameter. */

@@ -169,7 +169,7 @@ osStatus_t osTimerDelete(osTimerId_t timer_id)
     osStatus_t status = weft_cmsis_check(timer, WEFT_CMSIS_TIMER);
     if (status == osOK) {
         osTimerStop(timer);
-        weft_cmsis_release(&timer->object, WEFT_CMSIS_TIMER);
+        weft_cmsis_release(&timer->object);
     }
     weft_preempt_release();
     return status;

@@ -101,6 +101,20 @@ TEST_THREAD(cmsis_semaphore_keeps_its_maximum)
     CHECK_EQ(osSemaphoreAcquire(object, 0), osErrorResource);
 }
 
+#ifdef __arm__
+TEST_THREAD(cmsis_no_memory_for_a_buffer_loses_no_control_block)
+{
+    osMessageQueueId_t queue = osMessageQueueNew(1, 1, NULL);
+    osMemoryPoolId_t pool = osMemoryPoolNew(1, 1, NULL);
+    CHECK_OK(osMessageQueueDelete(queue));
+    CHECK_OK(osMemoryPoolDelete(pool));
+    CHECK(osMessageQueueNew(0x10000, 0x100, NULL) == NULL);
+    CHECK(osMemoryPoolNew(0x10000, 0x1000, NULL) == NULL);
+    CHECK(osMessageQueueNew(1, 1, NULL) == queue);
+    CHECK(osMemoryPoolNew(1, 1, NULL) == pool);
+}
+#endif
+
 TEST_THREAD(cmsis_pool_catches_bad_frees)
 {
     static uint32_t memory[6];
