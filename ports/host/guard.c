@@ -14,6 +14,8 @@
 #define MADVISE_GUARD_INSTALL 102
 #define MADVISE_GUARD_REMOVE 103
 #define FUTEX_WAIT_PRIVATE 128
+#define SYSCALL_PROCESS_MADVISE 440
+#define PIDFD_OF_CALLER (-10000L) /* PIDFD_SELF; older kernels give EBADF */
 
 #define USUAL_MAX_MAP_COUNT 65530L
 /* One part in this many of the mappings is left to the rest of the program. */
@@ -25,6 +27,7 @@
 static long protected_count;
 static long protected_limit = USUAL_MAX_MAP_COUNT / 4;
 static bool surveyed;
+static bool marks_singly; /* a call for many has been refused */
 static enum { UNTESTED, REAL, IGNORED } markers;
 
 bool weft_guard_hides_data;
@@ -102,6 +105,23 @@ static bool mark(char *pages, size_t size)
         }
     }
     return known == REAL;
+}
+
+size_t weft_guard_mark_many(const struct iovec *ranges, size_t count)
+{
+    /* Valgrind does not know the call. */
+    if (__atomic_load_n(&markers, __ATOMIC_RELAXED) != REAL || weft_memory_is_checked() ||
+        __atomic_load_n(&marks_singly, __ATOMIC_RELAXED)) {
+        return 0;
+    }
+    long bytes = weft_seccomp_may_filter()
+                     ? -EPERM
+                     : WEFT_SYS(syscall(SYSCALL_PROCESS_MADVISE, PIDFD_OF_CALLER, ranges, count,
+                                        (long)MADVISE_GUARD_INSTALL, 0L));
+    if (bytes < 0 && bytes != -ENOMEM && bytes != -EINTR) {
+        __atomic_store_n(&marks_singly, true, __ATOMIC_RELAXED);
+    }
+    return bytes > 0 ? (size_t)bytes / ranges->iov_len : 0;
 }
 
 enum weft_guard weft_guard_install(char *pages, size_t size)

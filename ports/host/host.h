@@ -35,6 +35,9 @@ WEFT_INLINE void weft_sys_end(struct weft_sys call)
         result_;                                                                                   \
     })
 
+/* A filter may kill for a system call that it does not expect, so optional ones ask first. */
+bool weft_seccomp_may_filter(void);
+
 /* qemu-user 7.2 enters a handler with its stack misaligned. */
 #define WEFT_SIGNAL_HANDLER __attribute__((force_align_arg_pointer))
 

@@ -16,6 +16,7 @@
 
 #define SLAB_BYTES ((size_t)16 * 1024 * 1024)
 #define MOST_SLOTS (SLAB_BYTES >> WEFT_SMALLEST_STACK_SHIFT)
+#define GUARDS_AT_A_TIME 32U
 #define MAP_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK)
 
 /* Tops that share their low address bits would fight over the same cache sets. */
@@ -131,6 +132,26 @@ static void blank_if_unused(struct slab *slab)
     }
 }
 
+/* Guards the slot that is taken next and, if that is cheap, those that follow it. */
+static void guard_next_slots(struct slab *slab)
+{
+    struct iovec guards[GUARDS_AT_A_TIME];
+    const uint8_t *next = &slab->free[slab->free_count - 1];
+    size_t count = 0;
+    do {
+        guards[count] =
+            (struct iovec){slab->start + *(next - count) * slot_bytes(slab), WEFT_BUILTIN_GUARD};
+    } while (++count < GUARDS_AT_A_TIME && count < slab->free_count &&
+             slab->guards[*(next - count)] == WEFT_GUARD_NONE);
+    size_t marked = weft_guard_mark_many(guards, count);
+    for (size_t i = 0; i < marked; i++) {
+        slab->guards[*(next - i)] = WEFT_GUARD_MARKER;
+    }
+    if (marked == 0) {
+        slab->guards[*next] = (uint8_t)weft_guard_install(guards->iov_base, WEFT_BUILTIN_GUARD);
+    }
+}
+
 static struct weft_fiber *take_slot(struct slab *slab)
 {
     size_t index = slab->free[slab->free_count - 1];
@@ -139,7 +160,7 @@ static struct weft_fiber *take_slot(struct slab *slab)
     /* Before the guard: parts of a mapping merge again only if it was written before the split. */
     *owner_of(end) = slab;
     if (slab->guards[index] == WEFT_GUARD_NONE) {
-        slab->guards[index] = (uint8_t)weft_guard_install(slot, WEFT_BUILTIN_GUARD);
+        guard_next_slots(slab);
     }
     if (slab->guards[index] == WEFT_GUARD_NONE) {
         blank_if_unused(slab);

@@ -3,7 +3,6 @@
 #include "../../kernel/core/vcpu.h"
 
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,8 +21,7 @@ static bool get(pid_t thread, struct weft_sched_attr *attributes)
 
 static bool set(pid_t thread, const struct weft_sched_attr *attributes)
 {
-    int filter = WEFT_SYS(prctl(PR_GET_SECCOMP, 0, 0, 0, 0)); /* -EINVAL: Linux has none */
-    return (filter == 0 || filter == -EINVAL) &&
+    return !weft_seccomp_may_filter() &&
            WEFT_SYS(syscall(SYS_sched_setattr, thread, attributes, 0)) == 0;
 }
 
