@@ -72,7 +72,7 @@ static bool is_in_memory(int fd)
 }
 
 /* Returns 0, an error, or -EAGAIN if a thread must do the rest. */
-static int transfer_cached(struct file_transfer *file)
+WEFT_INLINE int transfer_cached(struct file_transfer *file)
 {
     if (waits_for_device(file)) {
         return -EAGAIN;
@@ -105,7 +105,7 @@ static int on_thread(weft_entry_t call, void *arg, bool keeps_interrupt, weft_de
     return error != 0 ? error : (int)(intptr_t)result;
 }
 
-static ssize_t transfer(struct file_transfer *file, weft_deadline_t deadline)
+WEFT_INLINE ssize_t transfer(struct file_transfer *file, weft_deadline_t deadline)
 {
     if (deadline.private_ != 0 && !weft_can_switch()) {
         return -EPERM;
