@@ -260,6 +260,36 @@ TEST(submit_waits_while_the_backlog_is_full)
     CHECK_EQ(done, 8);
 }
 
+static void *submit_and_keep_interrupt(void *unused)
+{
+    CHECK_OK(weft_interrupt(weft_self(), EINTR));
+    CHECK_OK(AS_NUMBER(submit_uninterruptibly(unused)));
+    return AS_POINTER(weft_interrupt_clear());
+}
+
+/* With so large a backlog, a submitter pauses before it asks to be woken. */
+TEST(submit_to_a_large_backlog_that_is_full_keeps_the_rules)
+{
+    enum { LARGE = 16384 };
+    make_single(LARGE);
+    CHECK_OK(weft_scheduler_start(scheduler));
+    CHECK_OK(weft_scheduler_submit(scheduler, hold_thread, NULL, 0));
+    WAIT_UNTIL(LOAD(holding) == 1);
+    for (int i = 0; i < LARGE; i++) {
+        CHECK_OK(weft_scheduler_submit(scheduler, count_up, &done, 0));
+    }
+    submit_briefly(NULL);
+    CHECK_EQ(weft_scheduler_submit_with(scheduler, count_up, &done, 0, NULL, weft_after(1)),
+             -ETIMEDOUT);
+    CHECK_OK(weft_interrupt(weft_self(), EIO));
+    CHECK_EQ(AS_NUMBER(submit_patiently(NULL)), -EIO);
+    weft_fiber_t submitter = start_fiber(submit_and_keep_interrupt, NULL);
+    ADD(released, 1);
+    CHECK_EQ(test_join(submitter), EINTR);
+    finish_scheduler(scheduler);
+    CHECK_EQ(done, LARGE + 1);
+}
+
 static void *submit_two_with_interrupt(void *code)
 {
     const weft_task_t tasks[] = {{count_up, &done}, {count_up, &done}};

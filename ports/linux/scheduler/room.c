@@ -2,6 +2,11 @@
  * any vCPU can use room on each. */
 #include "worker.h"
 
+/* To be woken for each free place would slow the worker down. So a submitter first pauses and tries
+ * again, if the backlog holds far more work than that takes. */
+#define PAUSE_US 100U
+#define LEAST_BACKLOG_FOR_PAUSE 16384U
+
 static struct weft_room_request *request_at(struct weft_gate *gate)
 {
     return WEFT_CONTAINER(gate, struct weft_room_request, gate);
@@ -36,6 +41,22 @@ void weft_room_announce(struct weft_worker *worker)
     weft_gate_open_all(gates);
 }
 
+/* In the line, so that a stop ends it. */
+static int pause_in_line(weft_scheduler_t *scheduler, struct weft_room_request *request,
+                         const weft_deadline_t *deadline)
+{
+    weft_deadline_t end = weft_after(PAUSE_US);
+    end = deadline != NULL && deadline->private_ < end.private_ ? *deadline : end;
+    request->has_paused = true;
+    int result = weft_gate_wait_in_line(&request->gate, &scheduler->wanting_room,
+                                        &scheduler->line_lock, end);
+    if (result < 0 && deadline == NULL) {
+        weft_interrupt_keep(result);
+        return 0;
+    }
+    return result == WEFT_TIME_IS_UP ? 0 : result; /* a call that is out of time tries once more */
+}
+
 int weft_room_await(weft_scheduler_t *scheduler, struct weft_room_request *request,
                     bool was_stopping, const weft_deadline_t *deadline)
 {
@@ -47,6 +68,10 @@ int weft_room_await(weft_scheduler_t *scheduler, struct weft_room_request *reque
         return 0;
     }
     weft_gate_line_add(&scheduler->wanting_room, &request->gate);
+    if (!request->has_paused && scheduler->backlog >= LEAST_BACKLOG_FOR_PAUSE) {
+        weft_port_unlock(key);
+        return pause_in_line(scheduler, request, deadline);
+    }
     for (unsigned i = request->first; i < request->end; i++) {
         WEFT_STORE_RELAXED(scheduler->workers[i].room_wanted, true);
     }

@@ -145,6 +145,7 @@ static WEFT_NOINLINE int submit_the_rest(struct weft_worker *chosen, struct subm
     bool was_stopping = WEFT_PEEK(scheduler->stopping);
     while (work->count != 0) {
         int error = offer(worker, work);
+        request.has_paused = request.has_paused && error != 0;
         if (error == -EAGAIN && --untried != 0) {
             worker =
                 worker->index + 1 < request.end ? worker + 1 : &scheduler->workers[request.first];

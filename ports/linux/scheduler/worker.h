@@ -231,6 +231,7 @@ struct weft_room_request {
     unsigned first; /* the workers that would do, up to but not including `end` */
     unsigned end;
     struct weft_worker *found; /* the one that it was woken for, or NULL */
+    bool has_paused;           /* since it last queued a task */
 };
 
 /* Waits until one of the workers may have room, or `stopping` is no longer as the caller last saw
