@@ -53,8 +53,14 @@ bool weft_guard_examine_handle(weft_fiber_t handle);
  * libc and other libraries may be built without stack probes. */
 #define WEFT_BUILTIN_GUARD (4 * WEFT_PAGE)
 
-/* Usable sizes are powers of two from 64 KiB. */
+/* Its usable sizes are powers of two, and a request is rounded up to one. A request for less than
+ * WEFT_LEAST_STACK is a mistake on any port. */
 #define WEFT_STACK_CLASSES 17U
+#define WEFT_SMALLEST_STACK_SHIFT 16U
+#define WEFT_SMALLEST_STACK ((size_t)1 << WEFT_SMALLEST_STACK_SHIFT)
+#define WEFT_LARGEST_STACK (WEFT_SMALLEST_STACK << (WEFT_STACK_CLASSES - 1))
+#define WEFT_DEFAULT_STACK ((size_t)256 * 1024)
+#define WEFT_LEAST_STACK 128U
 
 /* The free stacks of one class that one vCPU keeps to itself: up to two batches. */
 struct weft_stack_cache {

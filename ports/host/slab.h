@@ -4,8 +4,6 @@
 
 #include "../../kernel/core/fiber.h"
 
-#define WEFT_SMALLEST_STACK_SHIFT 16U
-
 /* The control block of a guarded stack of that class, with stack_base set; or NULL. */
 struct weft_fiber *weft_slab_take(size_t size_class);
 

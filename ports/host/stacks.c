@@ -8,12 +8,8 @@
 
 #include <pthread.h>
 
-#define DEFAULT_BYTES ((size_t)256 * 1024)
 #define MOST_IN_BATCH 32U
-#define BATCH_BYTES (MOST_IN_BATCH * DEFAULT_BYTES)
-
-/* Sizes below this are mistakes on any port; those above it are rounded up to a class. */
-#define LEAST_BYTES 128U
+#define BATCH_BYTES (MOST_IN_BATCH * WEFT_DEFAULT_STACK)
 
 /* Lies on the stack of the first of a list of free stacks. */
 struct batch {
@@ -235,8 +231,8 @@ static WEFT_NOINLINE struct weft_fiber *find_stack(struct size_class *bin,
 static int take(weft_stack_pool_t *pool, size_t bytes, struct weft_fiber **out)
 {
     (void)pool;
-    bytes = bytes != 0 ? bytes : DEFAULT_BYTES;
-    if (WEFT_UNLIKELY(bytes < LEAST_BYTES)) {
+    bytes = bytes != 0 ? bytes : WEFT_DEFAULT_STACK;
+    if (WEFT_UNLIKELY(bytes < WEFT_LEAST_STACK)) {
         return -EINVAL;
     }
     size_t above = (bytes - 1) >> WEFT_SMALLEST_STACK_SHIFT;

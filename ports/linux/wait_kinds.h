@@ -16,4 +16,10 @@ enum {
     WEFT_WAIT_TASKS      /* a scheduler's own fiber, with nothing to do */
 };
 
+/* Whether a call with that deadline may have to wait, and the caller cannot. */
+WEFT_INLINE bool weft_wait_is_forbidden(weft_deadline_t deadline)
+{
+    return deadline.private_ != 0 && !weft_can_switch();
+}
+
 #endif

@@ -18,7 +18,7 @@ static int reap(pid_t child, int *status)
 
 int weft_waitpid(pid_t child, int *status, weft_deadline_t deadline)
 {
-    if (deadline.private_ != 0 && !weft_can_switch()) {
+    if (weft_wait_is_forbidden(deadline)) {
         return -EPERM;
     }
     int result = child > 0 ? reap(child, status) : -EINVAL;

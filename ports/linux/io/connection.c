@@ -65,7 +65,7 @@ static ssize_t try_connect(struct weft_descriptor *descriptor, struct weft_opera
         return WEFT_CONNECTION_TIMED_OUT;
     }
     if (error == 0) {
-        WEFT_STORE_RELAXED(descriptor->lost, 0); /* of an earlier connection */
+        WEFT_STORE_RELAXED(descriptor->eof_error, 0); /* of an earlier connection */
     }
     return error == -EISCONN && wanted->under_way ? 0 : error;
 }

@@ -1,22 +1,15 @@
-/* The table of descriptors: opening, closing, and waking their waiters. */
+/* The table of descriptors: giving out and retiring handles, and waking their waiters. */
 #include "descriptor.h"
 #include "../../host/unload.h"
 
-#include <fcntl.h>
-#include <netinet/in.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 #include <weft/posix.h>
 
 #define PER_PAGE 4096U
 #define PAGES 4096U
 #define PAGE_BYTES (PER_PAGE * sizeof(struct weft_descriptor))
-
-#define PSEUDOTERMINAL_MASTER makedev(5, 2) /* /dev/ptmx */
 
 static struct weft_descriptor *pages[PAGES];
 static pid_t owner; /* relaxed; the process that the table belongs to */
@@ -118,7 +111,7 @@ static weft_key_t lock(struct weft_descriptor *descriptor)
  * reads the generation under its queue's lock, so it sees the change or is woken. */
 static void retire(struct weft_descriptor *descriptor, weft_key_t key)
 {
-    int channel = WEFT_LOAD_RELAXED(descriptor->channel);
+    int io_number = WEFT_LOAD_RELAXED(descriptor->io_number);
     __atomic_store_n(&descriptor->generation, 0, __ATOMIC_SEQ_CST);
     weft_port_unlock(key);
     for (unsigned role = 0; role < WEFT_FD_ROLES; role++) {
@@ -129,8 +122,8 @@ static void retire(struct weft_descriptor *descriptor, weft_key_t key)
          attempt++) {
         weft_lock_back_off(attempt);
     }
-    if (channel != descriptor->number && channel != WEFT_FD_BLOCKS) {
-        WEFT_SYS(close(channel));
+    if (io_number != descriptor->number && io_number != WEFT_FD_BLOCKS) {
+        WEFT_SYS(close(io_number));
     }
 }
 
@@ -198,115 +191,13 @@ int weft_descriptor_open(weft_fd_t *out, int number, enum weft_descriptor_kind k
         retire(descriptor, key); /* it was closed behind Weft's back, or is opened twice */
         key = lock(descriptor);
     }
-    WEFT_STORE_RELAXED(descriptor->channel, number);
+    WEFT_STORE_RELAXED(descriptor->io_number, number);
     WEFT_STORE_RELAXED(descriptor->kind, (uint8_t)kind);
-    WEFT_STORE_RELAXED(descriptor->untold, 0);
-    WEFT_STORE_RELAXED(descriptor->lost, 0);
+    WEFT_STORE_RELAXED(descriptor->pending_error, 0);
+    WEFT_STORE_RELAXED(descriptor->eof_error, 0);
     WEFT_PUBLISH(descriptor->generation, out->generation_);
     weft_port_unlock(key);
     return 0;
-}
-
-static enum weft_descriptor_kind socket_kind(int domain, int type, int protocol)
-{
-    if (type != SOCK_STREAM) {
-        return domain == AF_UNIX ? WEFT_FD_UNIX_MESSAGES : WEFT_FD_MESSAGES;
-    }
-    bool is_tcp =
-        (domain == AF_INET || domain == AF_INET6) && (protocol == 0 || protocol == IPPROTO_TCP);
-    return is_tcp ? WEFT_FD_TCP : WEFT_FD_STREAM;
-}
-
-/* A weft_descriptor_kind, or an error. */
-static int find_kind(int number, struct stat *status)
-{
-    int error = WEFT_SYS(fstat(number, status));
-    if (error != 0) {
-        return error;
-    }
-    if (!S_ISSOCK(status->st_mode)) {
-        return S_ISFIFO(status->st_mode) ? WEFT_FD_PIPE : WEFT_FD_OTHER;
-    }
-    static const int names[] = {SO_DOMAIN, SO_TYPE, SO_PROTOCOL};
-    int values[3] = {0};
-    for (size_t i = 0; i < 3 && error == 0; i++) {
-        socklen_t size = sizeof values[i];
-        error = WEFT_SYS(getsockopt(number, SOL_SOCKET, names[i], &values[i], &size));
-    }
-    return error != 0 ? error : (int)socket_kind(values[0], values[1], values[2]);
-}
-
-/* O_NONBLOCK on such a file would reach stdio, which then drops output, and the shell. A socket
- * that is not connected has neither, and accept and connect need the flag. */
-static bool is_standard_stream(int number, const struct stat *status)
-{
-    bool found = false;
-    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO && !found; standard++) {
-        struct stat other;
-        found = WEFT_SYS(fstat(standard, &other)) == 0 && other.st_dev == status->st_dev &&
-                other.st_ino == status->st_ino;
-    }
-    if (found && S_ISSOCK(status->st_mode)) {
-        struct sockaddr peer;
-        return WEFT_SYS(getpeername(number, &peer, &(socklen_t){sizeof peer})) == 0;
-    }
-    return found && (status->st_mode & S_IFMT) != 0; /* eventfds and the like all share one inode */
-}
-
-/* The channel of a standard stream. A socket has MSG_DONTWAIT, and a file never waits. A pipe or a
- * terminal is opened again, which gives it flags of its own; but not a pseudoterminal's master,
- * where that would make a new terminal. */
-static int open_channel(int number, int flags, const struct stat *status)
-{
-    if (!S_ISFIFO(status->st_mode) && !S_ISCHR(status->st_mode)) {
-        return number;
-    }
-    if (S_ISCHR(status->st_mode) && status->st_rdev == PSEUDOTERMINAL_MASTER) {
-        return WEFT_FD_BLOCKS;
-    }
-    char path[sizeof "/proc/self/fd/2147483647"];
-    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", number);
-    int copy = WEFT_SYS(open(path, (flags & O_ACCMODE) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-    return copy >= 0 ? copy : WEFT_FD_BLOCKS;
-}
-
-int weft_fd_open(weft_fd_t *out, int number)
-{
-    struct stat status;
-    int flags = out != NULL ? WEFT_SYS(fcntl(number, F_GETFL)) : -EINVAL;
-    int kind = flags < 0 ? flags : find_kind(number, &status);
-    weft_fd_t fd = {0};
-    int error =
-        kind < 0 ? kind : weft_descriptor_open(&fd, number, (enum weft_descriptor_kind)kind);
-    if (error != 0) {
-        return error;
-    }
-    if ((flags & O_NONBLOCK) == 0 && is_standard_stream(number, &status)) {
-        int channel = open_channel(number, flags, &status);
-        WEFT_STORE_RELAXED(weft_descriptor_find(number)->channel, channel);
-    } else if ((flags & O_NONBLOCK) == 0) {
-        error = WEFT_SYS(fcntl(number, F_SETFL, flags | O_NONBLOCK));
-    }
-    if (error == 0) {
-        *out = fd;
-    } else {
-        weft_fd_release(fd);
-    }
-    return error;
-}
-
-int weft_socket(weft_fd_t *out, int domain, int type, int protocol)
-{
-    const int flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
-    int number = out != NULL ? WEFT_SYS(socket(domain, type | flags, protocol)) : -EINVAL;
-    if (number < 0) {
-        return number;
-    }
-    int error = weft_descriptor_open(out, number, socket_kind(domain, type & ~flags, protocol));
-    if (error != 0) {
-        WEFT_SYS(close(number));
-    }
-    return error;
 }
 
 int weft_fd_release(weft_fd_t fd)

@@ -61,11 +61,11 @@ struct weft_descriptor {
     unsigned pollers;  /* atomic; calls of weft_poll that wait for it */
     uint32_t closings; /* atomic; how often such calls have been cancelled */
     int number;
-    int channel; /* relaxed; what reads and writes use: `number`, a private copy, or WEFT_FD_BLOCKS
-                  */
-    int16_t untold; /* relaxed; an error that a call has taken from the socket but not returned */
-    int16_t lost;   /* relaxed; the error that reads give in place of the end of the stream */
-    uint8_t kind;   /* relaxed */
+    int io_number; /* relaxed; for reads and writes: `number`, a private copy or WEFT_FD_BLOCKS */
+    int16_t pending_error; /* relaxed; an error that a call has taken from the socket but not
+                              returned */
+    int16_t eof_error; /* relaxed; the error that reads give in place of the end of the stream */
+    uint8_t kind;      /* relaxed */
     struct weft_fd_queue queues[WEFT_FD_ROLES];
 };
 
@@ -78,14 +78,14 @@ struct weft_watch {
         *last_user; /* this and the next only for prefetching: they may be gone */
     const void *last_request;
     uint32_t generation;
-    uint8_t events;        /* those that its epoll reports */
-    uint8_t unused_events; /* how many have come since a fiber here last used the descriptor */
-    bool drained;          /* the last read came up short, and no event has come since */
-    bool unusual;        /* it has had an error, a hang-up or urgent data, which cut reads short */
-    uint8_t sweeps_left; /* until a skipped read is woken; 0 if none waits */
-    bool is_listed;      /* among the skipped reads */
-    uint16_t armed;      /* the events that weft_poll has asked for since the last came */
-    int next_skipped;    /* a number, or -1 */
+    uint8_t events;         /* those that its epoll reports */
+    uint8_t unused_events;  /* how many have come since a fiber here last used the descriptor */
+    bool drained;           /* the last read came up short, and no event has come since */
+    bool has_had_exception; /* an error, a hang-up or urgent data, which cut reads short */
+    uint8_t sweeps_left;    /* until a skipped read is woken; 0 if none waits */
+    bool is_listed;         /* among the skipped reads */
+    uint16_t armed;         /* the events that weft_poll has asked for since the last came */
+    int next_skipped;       /* a number, or -1 */
 };
 
 WEFT_INLINE void weft_prefetch_fiber(const struct weft_fiber *fiber)
@@ -145,6 +145,11 @@ WEFT_INLINE void weft_descriptor_leave(struct weft_descriptor *descriptor)
 {
     __atomic_sub_fetch(&descriptor->users, 1, __ATOMIC_RELEASE);
 }
+
+/* device.c, with the descriptor entered */
+
+ssize_t weft_device_read(const struct weft_descriptor *descriptor, const struct msghdr *message);
+ssize_t weft_device_write(const struct weft_descriptor *descriptor, struct msghdr message);
 
 /* turn.c, for the queues of readers and of writers */
 

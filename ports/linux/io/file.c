@@ -107,7 +107,7 @@ static int on_thread(weft_entry_t call, void *arg, bool keeps_interrupt, weft_de
 
 WEFT_INLINE ssize_t transfer(struct file_transfer *file, weft_deadline_t deadline)
 {
-    if (deadline.private_ != 0 && !weft_can_switch()) {
+    if (weft_wait_is_forbidden(deadline)) {
         return -EPERM;
     }
     if (file->offset < 0 || file->size > (size_t)(SSIZE_MAX - file->offset)) {

@@ -97,7 +97,7 @@ int weft_getaddrinfo(const char *host, const char *service, const struct addrinf
 {
     /* What glibc takes no hints to mean. */
     static const struct addrinfo no_hints = {.ai_flags = AI_V4MAPPED | AI_ADDRCONFIG};
-    if (deadline.private_ != 0 && !weft_can_switch()) {
+    if (weft_wait_is_forbidden(deadline)) {
         return -EPERM;
     }
     if (found == NULL) {

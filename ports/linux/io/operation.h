@@ -62,7 +62,7 @@ WEFT_INLINE ssize_t weft_operation_try(weft_fd_t fd, struct weft_operation *oper
     }
     struct weft_watch *watch = weft_poller_find(fd);
     bool is_watched = watch != NULL && (operation->events & ~(unsigned)watch->events) == 0;
-    bool predictable = operation->plain_read != 0 && is_watched && !watch->unusual &&
+    bool predictable = operation->plain_read != 0 && is_watched && !watch->has_had_exception &&
                        weft_descriptor_kind(descriptor) == WEFT_FD_TCP;
     bool is_new = will_wait && operation->waited_in == NULL;
     bool is_shared =

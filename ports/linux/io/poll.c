@@ -121,7 +121,7 @@ static int wait_for_events(struct pollfd *fds, nfds_t count, weft_case_t *cases,
 int weft_poll(struct pollfd *fds, nfds_t count, weft_deadline_t deadline)
 {
     bool may_wait = deadline.private_ != 0;
-    if (may_wait && !weft_can_switch()) {
+    if (weft_wait_is_forbidden(deadline)) {
         return -EPERM;
     }
     int ready = poll_now(fds, count);

@@ -93,7 +93,7 @@ static void deliver(const struct epoll_event *event)
         watch->drained = false;
         watch->sweeps_left = 0;
     }
-    watch->unusual |= (event->events & ~(uint32_t)(EPOLLIN | EPOLLOUT)) != 0;
+    watch->has_had_exception |= (event->events & ~(uint32_t)(EPOLLIN | EPOLLOUT)) != 0;
     struct weft_descriptor *descriptor = weft_descriptor_find(fd.number);
     if (++watch->unused_events > MOST_UNUSED_EVENTS) {
         watch->unused_events = 0;

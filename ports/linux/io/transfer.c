@@ -1,11 +1,7 @@
 /* Reading and writing in all their forms, each as a message. */
-#include "../gate.h"
 #include "operation.h"
 
 #include <limits.h>
-#include <poll.h>
-#include <signal.h>
-#include <unistd.h>
 
 struct transfer {
     struct weft_operation operation;
@@ -45,14 +41,14 @@ static WEFT_NOINLINE ssize_t explain_failure(struct weft_descriptor *descriptor,
     result = result == -ETIMEDOUT ? WEFT_CONNECTION_TIMED_OUT : result;
     if (weft_descriptor_kind(descriptor) >= WEFT_FD_STREAM &&
         (is_timeout(result) || (!reads && result == -ECONNRESET))) {
-        WEFT_STORE_RELAXED(descriptor->lost, (int16_t)result);
+        WEFT_STORE_RELAXED(descriptor->eof_error, (int16_t)result);
     }
     if (result != 0 && result != -EPIPE) {
         return result;
     }
-    int untold = __atomic_exchange_n(&descriptor->untold, 0, __ATOMIC_RELAXED);
-    return untold != 0            ? untold
-           : reads && result == 0 ? WEFT_LOAD_RELAXED(descriptor->lost)
+    int pending_error = __atomic_exchange_n(&descriptor->pending_error, 0, __ATOMIC_RELAXED);
+    return pending_error != 0     ? pending_error
+           : reads && result == 0 ? WEFT_LOAD_RELAXED(descriptor->eof_error)
                                   : result;
 }
 
@@ -63,26 +59,8 @@ WEFT_INLINE ssize_t socket_result(struct weft_descriptor *descriptor, ssize_t re
                : explain_failure(descriptor, result, reads);
 }
 
-/* 0 if a call on a descriptor that blocks can begin. */
-static int check_ready(int number, short event)
-{
-    int count = WEFT_SYS(poll(&(struct pollfd){number, event, 0}, 1, 0));
-    return count > 0 ? 0 : count == 0 ? -EAGAIN : count;
-}
-
-static WEFT_NOINLINE ssize_t read_file(const struct weft_descriptor *descriptor,
-                                       const struct msghdr *message)
-{
-    int number = WEFT_LOAD_RELAXED(descriptor->channel);
-    int error = 0;
-    if (number == WEFT_FD_BLOCKS) {
-        number = descriptor->number;
-        error = check_ready(number, POLLIN);
-    }
-    return error != 0 ? error : WEFT_SYS(readv(number, message->msg_iov, (int)message->msg_iovlen));
-}
-
-static inline ssize_t take_in(struct weft_descriptor *descriptor, struct weft_operation *operation)
+static inline ssize_t try_receive(struct weft_descriptor *descriptor,
+                                  struct weft_operation *operation)
 {
     enum weft_descriptor_kind kind = weft_descriptor_kind(descriptor);
     struct transfer *transfer = transfer_of(operation, kind);
@@ -90,7 +68,7 @@ static inline ssize_t take_in(struct weft_descriptor *descriptor, struct weft_op
     const struct iovec *parts = message->msg_iov;
     int number = descriptor->number;
     if (kind < WEFT_FD_MESSAGES && !transfer->needs_socket) {
-        return read_file(descriptor, message);
+        return weft_device_read(descriptor, message);
     }
     if (kind == WEFT_FD_TCP && (transfer->flags & MSG_OOB) != 0) {
         /* Reads stop at the urgent mark, of which epoll no longer tells. */
@@ -103,50 +81,7 @@ static inline ssize_t take_in(struct weft_descriptor *descriptor, struct weft_op
     return socket_result(descriptor, result, true);
 }
 
-/* A pipe has no MSG_NOSIGNAL, so the signal is blocked, and taken back if this write raised it. */
-static WEFT_NOINLINE ssize_t write_to_pipe(int number, const struct msghdr *message)
-{
-    sigset_t broken_pipe;
-    sigset_t before;
-    sigset_t pending;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-    bool was_pending = sigismember(&before, SIGPIPE) && sigpending(&pending) == 0 &&
-                       sigismember(&pending, SIGPIPE);
-    ssize_t result = WEFT_SYS(writev(number, message->msg_iov, (int)message->msg_iovlen));
-    if (result == -EPIPE && !was_pending) {
-        WEFT_SYS(sigtimedwait(&broken_pipe, NULL, &(struct timespec){0, 0}));
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return result;
-}
-
-/* If it blocks, it is given no more than poll promises room for: on a terminal, a byte. */
-static WEFT_NOINLINE ssize_t write_file(const struct weft_descriptor *descriptor,
-                                        struct msghdr message)
-{
-    bool is_pipe = weft_descriptor_kind(descriptor) == WEFT_FD_PIPE;
-    int number = WEFT_LOAD_RELAXED(descriptor->channel);
-    struct iovec piece = {NULL, 0};
-    if (number == WEFT_FD_BLOCKS) {
-        number = descriptor->number;
-        int error = check_ready(number, POLLOUT);
-        if (error != 0) {
-            return error;
-        }
-        for (size_t i = 0; i < (size_t)message.msg_iovlen && piece.iov_len == 0; i++) {
-            piece = message.msg_iov[i];
-        }
-        size_t most = is_pipe ? PIPE_BUF : 1;
-        piece.iov_len = piece.iov_len < most ? piece.iov_len : most;
-        message = (struct msghdr){.msg_iov = &piece, .msg_iovlen = 1};
-    }
-    return is_pipe ? write_to_pipe(number, &message)
-                   : WEFT_SYS(writev(number, message.msg_iov, (int)message.msg_iovlen));
-}
-
-static inline ssize_t give_out(struct weft_descriptor *descriptor, struct weft_operation *operation)
+static inline ssize_t try_send(struct weft_descriptor *descriptor, struct weft_operation *operation)
 {
     enum weft_descriptor_kind kind = weft_descriptor_kind(descriptor);
     struct transfer *transfer = transfer_of(operation, kind);
@@ -154,7 +89,7 @@ static inline ssize_t give_out(struct weft_descriptor *descriptor, struct weft_o
     const struct iovec *parts = message->msg_iov;
     int number = descriptor->number;
     if (kind < WEFT_FD_MESSAGES && !transfer->needs_socket) {
-        return write_file(descriptor, *message);
+        return weft_device_write(descriptor, *message);
     }
     if (kind == WEFT_FD_UNIX_MESSAGES && message->msg_name != NULL) {
         operation->retry_us = WEFT_UNANNOUNCED_RETRY_US;
@@ -169,7 +104,7 @@ static inline ssize_t give_out(struct weft_descriptor *descriptor, struct weft_o
         transfer->flags &= ~MSG_FASTOPEN;
     }
     if (WEFT_UNLIKELY(connects)) {
-        WEFT_STORE_RELAXED(descriptor->lost, 0); /* of an earlier connection */
+        WEFT_STORE_RELAXED(descriptor->eof_error, 0); /* of an earlier connection */
     }
     return connects ? -EAGAIN : socket_result(descriptor, result, false);
 }
@@ -195,12 +130,12 @@ static bool ends_connection(ssize_t error)
 }
 
 /* The call will return its count, so such an error is kept for the next, as Linux would keep it. */
-static ssize_t carry_on(struct weft_descriptor *descriptor, struct weft_operation *operation)
+static ssize_t try_rest(struct weft_descriptor *descriptor, struct weft_operation *operation)
 {
-    ssize_t result = operation->events == WEFT_READABLE ? take_in(descriptor, operation)
-                                                        : give_out(descriptor, operation);
+    ssize_t result = operation->events == WEFT_READABLE ? try_receive(descriptor, operation)
+                                                        : try_send(descriptor, operation);
     if (ends_connection(result)) {
-        WEFT_STORE_RELAXED(descriptor->untold, (int16_t)result);
+        WEFT_STORE_RELAXED(descriptor->pending_error, (int16_t)result);
     }
     return result;
 }
@@ -225,7 +160,7 @@ static WEFT_NOINLINE ssize_t finish(weft_fd_t fd, struct transfer rest, struct m
             rest.message.msg_control = (char *)received->msg_control + received->msg_controllen;
             rest.message.msg_controllen = (socklen_t)(rest.control_room - received->msg_controllen);
         }
-        ssize_t result = weft_operation_step(fd, &rest.operation, carry_on, deadline);
+        ssize_t result = weft_operation_step(fd, &rest.operation, try_rest, deadline);
         if (result <= 0) {
             if (rest.operation.interrupted) {
                 weft_interrupt_keep((int)result);
@@ -271,7 +206,7 @@ WEFT_INLINE ssize_t perform(weft_fd_t fd, struct transfer *transfer, unsigned ev
                                 .plain_read = is_plain ? (size_t)size : 0,
                                 .out_of_turn = is_out_of_turn(fd, transfer, reads)};
     ssize_t done =
-        weft_operation_step(fd, &transfer->operation, reads ? take_in : give_out, deadline);
+        weft_operation_step(fd, &transfer->operation, reads ? try_receive : try_send, deadline);
     if (whole && done > 0 && done < size && transfer->is_stream) {
         return finish(fd, *transfer, reads ? &transfer->message : NULL, done, size, deadline);
     }

@@ -4,12 +4,6 @@
 #include <limits.h>
 #include <string.h>
 
-/* What the built-in pool gives. */
-#define LEAST_STACK ((size_t)128)
-#define SMALLEST_STACK ((size_t)64 * 1024)
-#define DEFAULT_STACK ((size_t)256 * 1024)
-#define LARGEST_STACK (SMALLEST_STACK << (WEFT_STACK_CLASSES - 1))
-
 struct submission {
     const weft_task_t *tasks; /* those that are not yet accepted */
     size_t count;
@@ -232,9 +226,9 @@ static int measure_stack(const weft_options_t *options, size_t *usable)
         *usable = options->pool->usable_;
         return options->pool->count_ == 0 ? -ENOMEM : size > *usable ? -EINVAL : 0;
     }
-    size = size != 0 ? size : DEFAULT_STACK;
-    *usable = (size > SMALLEST_STACK ? size : SMALLEST_STACK) - WEFT_PORT_STACK_RESERVE;
-    return size < LEAST_STACK ? -EINVAL : size > LARGEST_STACK ? -ENOMEM : 0;
+    size = size != 0 ? size : WEFT_DEFAULT_STACK;
+    *usable = (size > WEFT_SMALLEST_STACK ? size : WEFT_SMALLEST_STACK) - WEFT_PORT_STACK_RESERVE;
+    return size < WEFT_LEAST_STACK ? -EINVAL : size > WEFT_LARGEST_STACK ? -ENOMEM : 0;
 }
 
 int weft_task_check_options(const weft_options_t *options, const void *arg)
@@ -341,13 +335,4 @@ int weft_scheduler_adopt(weft_scheduler_t *scheduler, weft_fiber_t fiber, int vc
         return -ESHUTDOWN;
     }
     return to.private_ != NULL && WEFT_PEEK(scheduler->started) ? weft_migrate(fiber, to) : -EAGAIN;
-}
-
-size_t weft_scheduler_backlog(const weft_scheduler_t *scheduler)
-{
-    size_t sum = WEFT_PEEK(scheduler->deferred.count);
-    for (unsigned i = 0; i < scheduler->count; i++) {
-        sum += weft_worker_queued(&scheduler->workers[i]);
-    }
-    return sum;
 }

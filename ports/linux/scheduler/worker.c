@@ -333,15 +333,3 @@ void weft_worker_keep(struct weft_worker *worker)
     }
     weft_linux_self()->hooks = NULL;
 }
-
-weft_scheduler_t *weft_scheduler_self(void)
-{
-    const struct weft_worker *worker = weft_worker_here();
-    return worker != NULL ? worker->scheduler : NULL;
-}
-
-int weft_scheduler_vcpu_index(void)
-{
-    const struct weft_worker *worker = weft_worker_here();
-    return worker != NULL ? (int)worker->index : -ESRCH;
-}

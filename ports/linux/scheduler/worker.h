@@ -306,8 +306,19 @@ void weft_sleepers_expire(void);
 /* Takes over those that are overdue on other workers. Returns when to do either next. */
 uint64_t weft_sleepers_rescue(struct weft_worker *worker);
 
-/* scheduler.c */
+/* start.c */
 
+/* Under the mutex. No task runs until every thread has its vCPU. */
+int weft_scheduler_start_threads(weft_scheduler_t *scheduler);
+/* Those of the workers before `end`. */
+void weft_scheduler_join_threads(const weft_scheduler_t *scheduler, unsigned end);
+/* Makes the calling thread the worker's vCPU, until the scheduler has stopped. */
+int weft_worker_run(struct weft_worker *worker);
+
+/* stop.c */
+
+/* 0 if the caller may wait for the scheduler to stop. */
+int weft_scheduler_check_stopper(const weft_scheduler_t *scheduler);
 /* Around an idle spell of a scheduler that is stopping. */
 void weft_scheduler_quiesce(struct weft_worker *worker);
 void weft_scheduler_resume(struct weft_worker *worker);
