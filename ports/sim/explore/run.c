@@ -16,7 +16,7 @@
 
 #define LOOKS_PER_SECOND 20
 /* For a run whose time is up to say who waits for what. */
-#define GRACE_SECONDS 0.5
+#define GRACE_SECONDS 3
 
 jmp_buf weft_sim_start_of_run;
 uint64_t weft_sim_run_seconds;
