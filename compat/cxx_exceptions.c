@@ -3,8 +3,7 @@
  * names this file, and the linker drops it from a program that never asks.
  *
  * A fiber gets a record when it first asks. Records are never freed, but pass on to other fibers.
- * The x86-64 switch moves the thread's record instead, since a shared runtime may keep to its own.
- */
+ * The x86-64 switch moves the thread's record instead, since a shared runtime may use its own. */
 #include "../kernel/core/fiber.h"
 
 #if WEFT_LIBC_STATE && !defined(__linux__)

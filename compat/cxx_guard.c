@@ -34,8 +34,7 @@ static weft_cond_t static_built;
 #define LOOK_AGAIN_US 50000U
 #define AS_FIBER_UNTIL (WEFT_PORT_HAS_THREADS ? weft_after(LOOK_AGAIN_US) : WEFT_FOREVER)
 
-/* Sequentially consistent: either a waiter sees the guard change, or its changer sees the waiter.
- */
+/* Sequentially consistent: a waiter sees the guard change, or its changer sees the waiter. */
 static unsigned waiting_fibers;
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_SEQ_CST)
 #define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_SEQ_CST)

@@ -25,7 +25,7 @@ static uint64_t last_check;
 static struct weft_bands watched_bands;
 static bool (*decide)(void);
 
-static void strike_off(unsigned index)
+static void clear_probe(unsigned index)
 {
     probes[index].context = NULL;
     probes_out &= ~((probe_set_t)1 << index);
@@ -40,7 +40,7 @@ static bool decide_and_watch(void)
         unsigned index = (unsigned)first_of(left);
         weft_key_t key = weft_port_lock(NULL);
         if (probes[index].context == leaver || (index == POSTPONER && !vcpu->postponed)) {
-            strike_off(index);
+            clear_probe(index);
         } else {
             probes[index].has_run |= probes[index].context == vcpu->head.next;
             vcpu->ready |= WEFT_READY_WANTED;
@@ -79,7 +79,7 @@ static bool watch(struct weft_vcpu *vcpu)
         return true;
     }
     for (unsigned index = 0; index < PROBES; index++) {
-        strike_off(index);
+        clear_probe(index);
     }
     watched_bands = *vcpu->bands;
     decide = watched_bands.decide;
@@ -105,7 +105,7 @@ struct weft_turn_probe *weft_hog_sample_bands(struct weft_vcpu *vcpu)
         weft_key_t key = weft_port_lock(NULL);
         const struct weft_fiber *subject = subject_of(vcpu, index);
         if (subject == NULL) {
-            strike_off(index);
+            clear_probe(index);
         } else if (subject != probe->context) {
             *probe = (struct weft_turn_probe){.context = subject};
             probes_out |= (probe_set_t)1 << index;

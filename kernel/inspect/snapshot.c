@@ -96,10 +96,10 @@ static void end_walk(struct walk *walk)
 }
 
 /* A search, because a fiber may be read only while it is seen in a list. */
-static WEFT_NOINLINE void find_blocker(struct weft_clue clue, weft_fiber_info_t *info,
+static WEFT_NOINLINE void find_blocker(struct weft_blocker_key blocker, weft_fiber_info_t *info,
                                        unsigned long *steps)
 {
-    if (clue.owner == NULL && clue.joiner == NULL && clue.id == 0) {
+    if (!weft_has_blocker(blocker)) {
         return;
     }
     struct walk walk;
@@ -107,8 +107,8 @@ static WEFT_NOINLINE void find_blocker(struct weft_clue clue, weft_fiber_info_t 
     weft_key_t key;
     struct weft_fiber *fiber;
     for (; *steps != 0 && info->blocker.id_ == 0 && (fiber = step(&walk, &key)) != NULL; --*steps) {
-        if (fiber == clue.owner || fiber->id == clue.id ||
-            (clue.joiner != NULL && fiber->joiner == clue.joiner)) {
+        if (fiber == blocker.owner || fiber->id == blocker.id ||
+            (blocker.joiner != NULL && fiber->joiner == blocker.joiner)) {
             info->blocker = weft_fiber_handle(fiber);
             weft_name_copy(info->blocker_name, fiber->name);
         }
@@ -126,7 +126,7 @@ static void describe(struct weft_vcpu *vcpu, struct weft_fiber *fiber, weft_key_
                                 .state = weft_fiber_state_locked(vcpu, fiber),
                                 .priority = weft_fiber_priority(fiber)};
     weft_name_copy(info->name, fiber->name);
-    struct weft_clue clue = weft_wait_describe(fiber, info);
+    struct weft_blocker_key blocker = weft_wait_describe(fiber, info);
     if (info->state == WEFT_WAITING && info->wait_count == 0) {
         info->state = WEFT_READY; /* an ISR has just woken it */
     }
@@ -141,7 +141,7 @@ static void describe(struct weft_vcpu *vcpu, struct weft_fiber *fiber, weft_key_
         info->stack_used = (size_t)(top - measure(fiber->stack_base, top));
     }
     unlock_fibers(key);
-    find_blocker(clue, info, steps);
+    find_blocker(blocker, info, steps);
 }
 
 int weft_snapshot_one(weft_fiber_t fiber, weft_measure_t measure, weft_fiber_info_t *info)

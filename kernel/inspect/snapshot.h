@@ -19,14 +19,19 @@ void weft_usage_describe(struct weft_vcpu *vcpu, const struct weft_fiber *fiber,
 /* wait_info.c */
 
 /* What leads from a wait to the fiber that it depends on. The pointers are only compared. */
-struct weft_clue {
+struct weft_blocker_key {
     const struct weft_fiber *owner;
     const struct weft_join *joiner;
     uintptr_t id;
 };
 
+static inline bool weft_has_blocker(struct weft_blocker_key key)
+{
+    return key.owner != NULL || key.joiner != NULL || key.id != 0;
+}
+
 /* Under the lock of the fiber's vCPU. Fills in the waits and the deadline. */
-struct weft_clue weft_wait_describe(const struct weft_fiber *fiber, weft_fiber_info_t *info);
+struct weft_blocker_key weft_wait_describe(const struct weft_fiber *fiber, weft_fiber_info_t *info);
 
 /* Under the same lock. The kind of the fiber's wait, or NULL. */
 const char *weft_wait_kind(const struct weft_fiber *fiber);

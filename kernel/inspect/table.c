@@ -56,7 +56,7 @@ static void print_cell(struct weft_text *text, const weft_fiber_info_t *info, en
                                          [WEFT_SUSPENDED] = "suspended"};
     switch (column) {
     case ID:
-        weft_text_number(text, (uint32_t)-info->fiber.id_);
+        weft_text_number(text, (uint32_t)-info->fiber.id_); /* a handle holds it negated */
         break;
     case VCPU:
         weft_text_number(text, info->vcpu);

@@ -101,7 +101,7 @@ static size_t decode(const char *bytes, uint32_t *code)
 }
 
 /* Controls, line separators, and the marks that would reorder the text after them. */
-static bool steers(uint32_t code)
+static bool is_control(uint32_t code)
 {
     return code < 0x20U || (code >= 0x7fU && code <= 0x9fU) || code == 0x61cU || code == 0x200eU ||
            code == 0x200fU || (code >= 0x2028U && code <= 0x202eU) ||
@@ -115,7 +115,7 @@ static void put_string(struct weft_text *text, const char *string, bool json)
         uint32_t code;
         size_t length = decode(string, &code);
         const char *end = string + (length != 0 ? length : 1);
-        bool plain = length != 0 && !steers(code);
+        bool plain = length != 0 && !is_control(code);
         if (plain && (code == '"' || code == '\\')) {
             put_byte(text, '\\');
         } else if (!plain && json) {

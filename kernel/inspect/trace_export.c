@@ -165,8 +165,7 @@ static void put_mark(struct writer *writer, const struct weft_event *event)
     put(writer, "}}");
 }
 
-/* When the span that `begin` opens ends: at its end, its next beginning, or the end of the trace.
- */
+/* The span that `begin` opens lasts until its end, its next beginning or the trace's end. */
 static uint64_t end_of(const struct writer *writer, const struct weft_event *begin)
 {
     for (size_t i = writer->index + 1; i < writer->count; i++) {

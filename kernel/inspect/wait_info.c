@@ -6,8 +6,7 @@
 #include <weft.h>
 
 /* The vCPU's lock keeps a fiber in its wait, and so keeps the object in being. The object's own
- * lock cannot be taken inside that one, so its fields are read as they fly by, one word at a time.
- */
+ * lock cannot be taken inside that one, so its fields are read unlocked, one word at a time. */
 
 static const struct {
     const char *name;
@@ -89,28 +88,28 @@ static WEFT_UNLOCKED_READS uint64_t deadline_of(const struct weft_fiber *fiber)
                                                     : UINT64_MAX;
 }
 
-struct weft_clue weft_wait_describe(const struct weft_fiber *fiber, weft_fiber_info_t *info)
+struct weft_blocker_key weft_wait_describe(const struct weft_fiber *fiber, weft_fiber_info_t *info)
 {
-    struct weft_clue clue = {NULL, NULL, 0};
+    struct weft_blocker_key blocker = {NULL, NULL, 0};
     unsigned kind;
     const struct weft_waitq *queue = queue_of(fiber, &kind);
     info->deadline = queue != NULL ? deadline_of(fiber) : UINT64_MAX;
     if (queue == NULL) {
-        return clue;
+        return blocker;
     }
     if (kind == WEFT_WAIT_SELECT) {
         add_cases(info, WEFT_CONTAINER(queue, struct weft_selection, queue));
     } else if (kind == WEFT_WAIT_MUTEX) {
-        clue.owner = owner_of(WEFT_CONTAINER(queue, weft_mutex_t, queue_));
+        blocker.owner = owner_of(WEFT_CONTAINER(queue, weft_mutex_t, queue_));
     } else if (kind == WEFT_WAIT_RWLOCK) {
-        clue.id = writer_of(WEFT_CONTAINER(queue, weft_rwlock_t, queue_));
+        blocker.id = writer_of(WEFT_CONTAINER(queue, weft_rwlock_t, queue_));
     } else if (kind == WEFT_WAIT_JOIN) {
-        clue.joiner = WEFT_CONTAINER(queue, struct weft_join, queue);
+        blocker.joiner = WEFT_CONTAINER(queue, struct weft_join, queue);
     }
     if (info->wait_count == 0) {
         add_wait(info, queue, kind);
     }
-    return clue;
+    return blocker;
 }
 
 void weft_wait_print(struct weft_text *text, const weft_fiber_info_t *info, bool addresses)

@@ -83,8 +83,7 @@ void weft_sim_look_for_cycle(struct weft_fiber *leaving)
     weft_sim_freeze(true);
     weft_fiber_info_t info;
     info.wait_count = 0;
-    struct weft_clue clue = weft_wait_describe(leaving, &info);
-    if ((clue.owner != NULL || clue.joiner != NULL || clue.id != 0) &&
+    if (weft_has_blocker(weft_wait_describe(leaving, &info)) &&
         is_in_cycle(weft_fiber_handle(leaving))) {
         suspect = weft_fiber_handle(leaving);
         switches_left = PATIENCE_IN_SWITCHES;

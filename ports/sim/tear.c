@@ -10,8 +10,7 @@
 
 #define LOW_HALF UINT64_C(0xffffffff)
 
-/* Where Linux and port_types.h put the stacks, the heap and the code, unless that is below 4 GiB.
- */
+/* Where Linux and port_types.h put stacks, heap and code, unless that is below 4 GiB. */
 #define LOWEST_ADDRESS (UINT64_C(1) << 44U)
 #define HIGHEST_ADDRESS (UINT64_C(1) << 47U)
 

@@ -136,8 +136,7 @@ static void try_to_block(void)
     test_mark('t');
 }
 
-/* The waiter that was there first must still be served, and the caller must still be able to wait.
- */
+/* The first waiter must still be served, and the caller must still be able to wait. */
 static void check_refusal(void (*attempt)(void))
 {
     if (!WEFT_CHECKS) {

@@ -79,8 +79,7 @@ static int expected_count(size_t available, size_t position, size_t most, bool i
     return count != 0 ? (int)count : -ETIMEDOUT;
 }
 
-/* A device writes `count` bytes, and at once spoils as many as it may. Returns whether any is lost.
- */
+/* A device writes `count` bytes, then spoils as many as it may. Returns whether any is lost. */
 static bool advance(size_t count)
 {
     size_t ahead = random_below((unsigned)size);

@@ -232,8 +232,7 @@ static struct actor *foremost_waiter(void)
     return foremost;
 }
 
-/* Serves those who still wait one at a time, which shows that their queues are whole and in order.
- */
+/* Serves the remaining waiters singly, which shows that their queues are whole and in order. */
 static void release_waiters(void)
 {
     struct actor *waiter;

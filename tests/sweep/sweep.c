@@ -17,8 +17,7 @@
 #define TICKS_TO_LANDING 160U
 #define TICKS_TO_WATCHDOG 100000U
 
-/* More than any masked stretch: this many landings on one instruction have found the core asleep.
- */
+/* More than any masked stretch: so many landings on one instruction mean the core is asleep. */
 #define LANDINGS_IN_SLEEP 128U
 #define LONGEST_HANDLER 1024U
 

@@ -17,8 +17,7 @@
 #define MAX_HANDLER_ACTIONS 3
 #define MAX_ACTORS (MAX_ROLES + MAX_HANDLER_ACTIONS)
 
-/* QEMU is slow in the page of an MPU region, so where there is room the frames keep away from it.
- */
+/* QEMU is slow in the page of an MPU region, so the frames avoid it where there is room. */
 #define STACK_BYTES (__ARM_ARCH > 6 ? 3584 : 448)
 
 #define INTRUDER_PRIORITY WEFT_PRIORITY_URGENT(0)

@@ -1,5 +1,4 @@
-/* The subject of stepping.py: each wait must have let the other fiber run, however it was stepped.
- */
+/* The subject of stepping.py: each wait must let the other fiber run, however it is stepped. */
 #include <weft.h>
 
 WEFT_STACK_POOL(stacks, 2, 256);

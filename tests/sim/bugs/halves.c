@@ -1,5 +1,4 @@
-/* 64-bit accesses, which a Cortex-M makes in two halves. Each twin also shares what must not tear.
- */
+/* 64-bit accesses, which a Cortex-M makes in halves. Each twin also shares what must not tear. */
 #include "bugs.h"
 
 /* Other hooks than GCC's own for each access cannot tear one. */

@@ -1,5 +1,4 @@
-/* The objects that ISRs share with fibers in the stress test, and the books that are kept on them.
- */
+/* The objects that ISRs share with fibers in the stress test, and their accounts. */
 #include "stress.h"
 
 #define ALL_FLAGS 0xfU

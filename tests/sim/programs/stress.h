@@ -57,8 +57,7 @@ _Noreturn void stress_fail(const char *file, int line, const char *condition);
 /* One operation of those that an ISR may make too. */
 void stress_operate(struct actor *self, weft_deadline_t deadline);
 
-/* Around a call that can be interrupted. The second checks `result`, and returns whether it is 0.
- */
+/* Around an interruptible call. The second checks `result`, and returns whether it is 0. */
 void stress_begin_wait(struct actor *self, weft_deadline_t deadline);
 bool stress_end_wait(struct actor *self, int result);
 
