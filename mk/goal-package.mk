@@ -60,7 +60,8 @@ uninstall: ## remove what install put there
 # $(call list_group,heading,words): prints them one a line, if there are any.
 list_group = $(if $(strip $(2)),printf '%s\n' "$(HASH) $(1)" $(2) '';)
 HASH := \#
-OPTIONAL_SOURCES = $(filter $(weft_optional_dirs:=/%),$(LIB_SOURCES))
+# A host needs the debugging aids itself, to report a deadlock.
+OPTIONAL_SOURCES = $(if $(BOARD),$(filter $(weft_optional_dirs:=/%),$(LIB_SOURCES)))
 
 files: ## the target's sources, include paths and flags, for an IDE
 	@$(call list_group,Sources,$(filter-out $(OPTIONAL_SOURCES),$(LIB_SOURCES))) \

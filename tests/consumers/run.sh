@@ -129,12 +129,21 @@ firmware_by_make_fragment() {
     prints 'done' make -C including WEFT="$weft" OPT=-O0 WEFT_DEFINES=WEFT_SWITCH_BY_CALL=1 run
 }
 
-# As an IDE would do it: every file with the same paths and flags, and none that is optional.
+# listed_for PORT: as an IDE would do it, the same paths and flags for every file, and none that is optional.
+listed_for() {
+    awk -v root="$weft/" '
+        /^#/ { prefix = /Include/ ? "-I" root : /Sources/ ? root : ""; optional = /optional/; next }
+        NF && !optional { print prefix $0 }' "$weft/files-$1.txt"
+}
+
+linux_by_file_list() {
+    gcc "$program"/{main,relay}.c $(listed_for linux) -o listed-linux
+    relays 1 ./listed-linux
+}
+
 firmware_by_file_list() {
     local words
-    words=$(awk -v root="$weft/" '
-        /^#/ { prefix = /Include/ ? "-I" root : /Sources/ ? root : ""; optional = /optional/; next }
-        NF && !optional { print prefix $0 }' "$weft/files-cortex-m.txt")
+    words=$(listed_for cortex-m)
     cp -r "$weft/examples/vendor" listed
     local by_hand=(make -C listed WEFT="$weft" OPT=-O0 WEFT_LIB= WEFT_LIBS= WEFT_CFLAGS="${words//$'\n'/ }")
     prints 'done' "${by_hand[@]}" run
@@ -166,13 +175,14 @@ END
     done
     test -z "$(grep 'no option' by-make)"
     test "$(grep -l deeper/added.c by-make by-fragment added-flags/weft/CMakeFiles/weft.dir/build.make | wc -l)" = 3
-    sed -n '/optional/,/^$/p' by-files | grep deeper/added.c
+    make -C edited BOARD=qemu-mps2 files | sed -n '/optional/,/^$/p' | grep deeper/added.c
 }
 
 passed=0 failed=0
 for test in make_install pkg_config cplusplus_in_a_plugin find_package_after_a_move make_uninstall \
     simulator_by_add_subdirectory_and_cmake_install linux_by_make_fragment simulator_by_make_fragment \
-    firmware_by_git_url firmware_by_make_fragment firmware_by_file_list flags_are_stated_once; do
+    firmware_by_git_url firmware_by_make_fragment linux_by_file_list firmware_by_file_list \
+    flags_are_stated_once; do
     (set -ex && : >output; $test) >log 2>&1
     # As the condition of an `if`, the subshell would ignore its -e.
     # shellcheck disable=SC2181
