@@ -115,20 +115,6 @@ template <class T> WEFT_CXX_INLINE T from_word(void *word) noexcept
     return std::move(*reinterpret_cast<T *>(bytes));
 }
 
-// Room for an object whose life is not that of what it lies in.
-template <class T> union storage {
-    WEFT_CXX_INLINE storage() noexcept
-    {
-    }
-    storage(const storage &) = delete;
-    storage &operator=(const storage &) = delete;
-    WEFT_CXX_INLINE ~storage()
-    {
-    }
-
-    T object;
-};
-
 template <class T> struct destroy_at_end {
     T &object; // NOLINT(misc-non-private-member-variables-in-classes)
 
@@ -138,49 +124,58 @@ template <class T> struct destroy_at_end {
     }
 };
 
-// Gives the stack back if a constructor throws.
-class draft
+// Gives the stack back if a constructor throws. The C calls never see its address, so it vanishes
+// where nothing can throw.
+class discard_unless_built
 {
   public:
-    draft() noexcept = default;
-    draft(const draft &) = delete;
-    draft &operator=(const draft &) = delete;
-
-    WEFT_CXX_INLINE ~draft()
+    WEFT_CXX_INLINE explicit discard_unless_built(weft_draft_t &draft) noexcept : draft_(&draft)
     {
-        if (is_open_) {
-            weft_draft_discard(&native_);
+    }
+    discard_unless_built(const discard_unless_built &) = delete;
+    discard_unless_built &operator=(const discard_unless_built &) = delete;
+
+    WEFT_CXX_INLINE ~discard_unless_built()
+    {
+        if (draft_ != nullptr) {
+            weft_draft_discard(draft_);
         }
     }
 
-    template <class T> WEFT_CXX_INLINE int open(const weft_options_t &how) noexcept
+    WEFT_CXX_INLINE void built() noexcept
     {
-        const int error = weft_draft_open(&native_, sizeof(T), alignof(T), &how);
-        is_open_ = error == 0;
-        return error;
-    }
-
-    [[nodiscard]] WEFT_CXX_INLINE void *memory() const noexcept
-    {
-        return native_.arg;
-    }
-
-    WEFT_CXX_INLINE void start(weft_fiber_t *out, weft_entry_t entry) noexcept
-    {
-        is_open_ = false;
-        weft_draft_start(&native_, out, entry);
-    }
-
-    WEFT_CXX_INLINE void start_in(weft_group_t *group, weft_entry_t entry) noexcept
-    {
-        is_open_ = false;
-        weft_draft_start_in(&native_, group, nullptr, entry);
+        draft_ = nullptr;
     }
 
   private:
-    weft_draft_t native_{};
-    bool is_open_ = false;
+    weft_draft_t *draft_;
 };
+
+// Builds a Task from `inputs` at the top of a new stack, and starts Enter with it. `group` is a
+// pointer, or nullptr for none. `out` and `built`, for the handle and the task, may be null.
+template <class Task, weft_entry_t Enter, class Group, class... Inputs>
+WEFT_CXX_INLINE int spawn_in_place(Group group, weft_fiber_t *out, Task **built, const options &how,
+                                   Inputs &&...inputs)
+{
+    const weft_options_t native = how.native(out != nullptr);
+    weft_draft_t draft;
+    if (const int error = weft_draft_open(&draft, sizeof(Task), alignof(Task), &native);
+        WEFT_UNLIKELY(error != 0)) {
+        return error;
+    }
+    discard_unless_built stack(draft);
+    Task *task = ::new (draft.arg) Task(std::forward<Inputs>(inputs)...);
+    stack.built();
+    if (built != nullptr) {
+        *built = task;
+    }
+    if constexpr (std::is_null_pointer_v<Group>) {
+        weft_draft_start(&draft, out, Enter);
+    } else {
+        weft_draft_start_in(&draft, group, out, Enter);
+    }
+    return 0;
+}
 
 template <class Call> WEFT_CXX_INLINE void *run_for_word(Call &work, std::true_type /*wanted*/)
 {
@@ -204,8 +199,7 @@ template <class Call, bool WantsResult> void *enter_plain(void *arg) noexcept
     }
 }
 
-// As a C program would: in the argument itself, or else by arg_size. `group` is a pointer, or
-// nullptr for none.
+// As a C program would: in the argument itself, or else by arg_size.
 template <bool WantsResult, class Group, class... Parts>
 WEFT_CXX_INLINE int spawn_plain(Group group, weft_fiber_t *out, const options &how,
                                 Parts &&...parts) noexcept

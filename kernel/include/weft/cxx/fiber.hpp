@@ -27,8 +27,15 @@ template <class T> struct outcome {
 };
 
 template <class T, class Call> struct joinable_task {
+    template <class... Parts> WEFT_CXX_INLINE explicit joinable_task(Parts &&...parts)
+    {
+        ::new (static_cast<void *>(&work)) Call(std::in_place, std::forward<Parts>(parts)...);
+    }
+
+    // NOLINTBEGIN(misc-non-private-member-variables-in-classes)
     outcome<T> result;
     storage<Call> work;
+    // NOLINTEND(misc-non-private-member-variables-in-classes)
 };
 
 // NOLINTNEXTLINE(bugprone-exception-escape): `attempt` catches what `work` throws
@@ -185,9 +192,8 @@ template <class T = void> class [[nodiscard]] fiber
 
     [[noreturn]] WEFT_CXX_INLINE void fail()
     {
-        [[maybe_unused]] detail::failure thrown = std::move(outcome_->thrown);
-        release();
-        thrown.rethrow();
+        const fiber dropped_once_thrown(std::move(*this));
+        dropped_once_thrown.outcome_->thrown.rethrow();
         weft_panic("join of a fiber that called weft_exit");
     }
 
@@ -213,7 +219,6 @@ template <class T = void> class [[nodiscard]] fiber
         require(weft_in_fiber() ? weft_shutdown(native, true) : 0);
         require(weft_in_fiber() ? weft_await(native) : weft_await_until(native, no_wait));
         if (outcome != nullptr) {
-            outcome->thrown.abandon();
             free_stack(native, outcome);
         } else {
             weft_set_joinable(native, false);
@@ -238,16 +243,10 @@ WEFT_CXX_INLINE fiber<detail::result_of<Parts...>> detail::spawn_joinable(const 
     } else {
         using work_t = call<Parts...>;
         using task_t = joinable_task<result_t, work_t>;
-        const weft_options_t joinable = how.native(true);
-        draft stack;
-        if (const int error = stack.open<task_t>(joinable); WEFT_UNLIKELY(error != 0)) {
-            return fiber<result_t>(error);
-        }
-        auto *task = ::new (stack.memory()) task_t;
-        ::new (static_cast<void *>(&task->work))
-            work_t(std::in_place, std::forward<Parts>(parts)...);
-        stack.start(&native, enter_joinable<result_t, work_t>);
-        return fiber<result_t>(native, &task->result);
+        task_t *task = nullptr;
+        const int error = spawn_in_place<task_t, enter_joinable<result_t, work_t>>(
+            nullptr, &native, &task, how, std::forward<Parts>(parts)...);
+        return error == 0 ? fiber<result_t>(native, &task->result) : fiber<result_t>(error);
     }
 }
 
@@ -278,15 +277,9 @@ template <class Function, class... Args>
                                           std::forward<Args>(args)...);
     } else {
         using work_t = detail::call<Function, Args...>;
-        const weft_options_t native = how.native();
-        detail::draft stack;
-        const int error = stack.open<work_t>(native);
-        if (WEFT_LIKELY(error == 0)) {
-            ::new (stack.memory()) work_t(std::in_place, std::forward<Function>(function),
-                                          std::forward<Args>(args)...);
-            stack.start(nullptr, detail::enter_detached<work_t>);
-        }
-        return error;
+        return detail::spawn_in_place<work_t, detail::enter_detached<work_t>>(
+            nullptr, nullptr, nullptr, how, std::in_place, std::forward<Function>(function),
+            std::forward<Args>(args)...);
     }
 }
 

@@ -25,7 +25,6 @@ class group
             shutdown();
             join_members();
         }
-        thrown_.abandon();
     }
 
     // As weft::spawn_detached.
@@ -39,16 +38,9 @@ class group
                                               std::forward<Args>(args)...);
         } else {
             using work_t = detail::call<Function, Args...>;
-            const weft_options_t native = how.native();
-            detail::draft stack;
-            const int error = stack.open<member<work_t>>(native);
-            if (WEFT_LIKELY(error == 0)) {
-                ::new (stack.memory())
-                    member<work_t>{this, work_t(std::in_place, std::forward<Function>(function),
-                                                std::forward<Args>(args)...)};
-                stack.start_in(&native_, enter<work_t>);
-            }
-            return error;
+            return detail::spawn_in_place<member<work_t>, member<work_t>::enter>(
+                &native_, nullptr, nullptr, how, *this, std::forward<Function>(function),
+                std::forward<Args>(args)...);
         }
     }
 
@@ -92,20 +84,29 @@ class group
     }
 
   private:
-    template <class Call> struct member {
-        group *owner;
-        Call work;
-    };
-
-    template <class Call> static void *enter(void *arg) noexcept
+    template <class Call> class member
     {
-        const detail::destroy_at_end<member<Call>> self{*static_cast<member<Call> *>(arg)};
-        group &owner = *self.object.owner;
-        if (!owner.thrown_.attempt([&self] { static_cast<void>(self.object.work()); })) {
-            owner.shutdown();
+      public:
+        template <class... Parts>
+        WEFT_CXX_INLINE explicit member(group &owner, Parts &&...parts)
+            : owner_(owner), work_(std::in_place, std::forward<Parts>(parts)...)
+        {
         }
-        return nullptr;
-    }
+
+        static void *enter(void *arg) noexcept
+        {
+            member &self = *static_cast<member *>(arg);
+            const detail::destroy_at_end<member> parts{self};
+            if (!self.owner_.thrown_.attempt([&self] { static_cast<void>(self.work_()); })) {
+                self.owner_.shutdown();
+            }
+            return nullptr;
+        }
+
+      private:
+        group &owner_;
+        Call work_;
+    };
 
     WEFT_CXX_INLINE void join_members() noexcept
     {
