@@ -13,6 +13,8 @@
 #define MOST_RUNS 99
 #define MOST_ENTRANTS 12
 #define SECONDS_PER_RUN 120
+#define MOST_MAPPED_STACKS 30000U
+#define GUARD_INSTALL 102 /* MADV_GUARD_INSTALL */
 
 const size_t bench_repeats = 500000;
 
@@ -37,10 +39,10 @@ weft_options_t bench_options(int priority)
     return (weft_options_t){.stack_size = 65536, .priority = (int8_t)priority, .joinable = true};
 }
 
+/* Before Linux 6.13 each guard takes mappings, of which a process has few. */
 bool bench_has_stacks(size_t count)
 {
-    (void)count;
-    return true;
+    return count <= MOST_MAPPED_STACKS || madvise(NULL, 0, GUARD_INSTALL) == 0;
 }
 
 static void *run_as_fiber(void *arg)

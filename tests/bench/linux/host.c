@@ -33,35 +33,52 @@ void bench_run_vcpus(weft_entry_t first, void *arg)
     BENCH_CHECK(pthread_join(thread, NULL) == 0);
 }
 
+#define LAST_TURN SIZE_MAX
+#define TRIPS_PER_LOOK 64U
+
 static _Alignas(128) size_t line;
 
-static void bounce_line(size_t first, size_t trips)
+static size_t await_other_than(size_t turn)
 {
-    for (size_t turn = first; turn < 2 * trips; turn += 2) {
-        while (__atomic_load_n(&line, __ATOMIC_ACQUIRE) != turn) {
-        }
-        __atomic_store_n(&line, turn + 1, __ATOMIC_RELEASE);
+    size_t seen;
+    while ((seen = __atomic_load_n(&line, __ATOMIC_ACQUIRE)) == turn) {
     }
+    return seen;
 }
 
-static void *answer_line(void *trips)
+static void *answer_line(void *unused)
 {
-    bounce_line(1, (size_t)trips);
-    return NULL;
+    for (size_t turn = 0; await_other_than(turn) != LAST_TURN; turn += 2) {
+        __atomic_store_n(&line, turn + 2, __ATOMIC_RELEASE);
+    }
+    return unused;
 }
 
-double bench_cache_line(size_t trips)
+static void bounce_line(size_t trip)
+{
+    __atomic_store_n(&line, 2 * trip + 1, __ATOMIC_RELEASE);
+    BENCH_CHECK(await_other_than(2 * trip + 1) == 2 * trip + 2);
+}
+
+/* It runs for a time, because on a busy machine each trip may take two time slices. */
+double bench_cache_line(size_t ms)
 {
     cpu_set_t cores;
     pthread_t thread;
     if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2) {
         return BENCH_ABSENT;
     }
-    BENCH_CHECK(pthread_create(&thread, NULL, answer_line, (void *)trips) == 0);
+    BENCH_CHECK(pthread_create(&thread, NULL, answer_line, NULL) == 0);
+    size_t trips = 0;
+    bounce_line(0);
     bench_begin();
-    bounce_line(0, trips);
-    BENCH_CHECK(pthread_join(thread, NULL) == 0 && line == 2 * trips);
-    return bench_end(trips);
+    while (++trips % TRIPS_PER_LOOK != 0 || bench_end(1) < (double)ms * 1e6) {
+        bounce_line(trips);
+    }
+    double cost = bench_end(trips - 1);
+    __atomic_store_n(&line, LAST_TURN, __ATOMIC_RELEASE);
+    BENCH_CHECK(pthread_join(thread, NULL) == 0);
+    return cost;
 }
 
 double bench_clock(clockid_t clock)

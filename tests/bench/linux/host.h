@@ -10,8 +10,8 @@ WEFT_BEGIN_C
 
 /* The floor for any exchange between two cores. A host may move them nearer or further apart, so
  * each row that crosses cores has it as an entrant. */
-double bench_cache_line(size_t trips);
-#define BENCH_CACHE_LINE(row) BENCH_PLAIN(row, "cache line", NULL, bench_cache_line, 100000)
+double bench_cache_line(size_t ms);
+#define BENCH_CACHE_LINE(row) BENCH_PLAIN(row, "cache line", NULL, bench_cache_line, 15)
 
 double bench_clock(clockid_t clock); /* in nanoseconds */
 

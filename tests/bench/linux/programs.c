@@ -44,6 +44,9 @@ static void *nap(void *unused)
 
 static double sleepers(size_t fibers)
 {
+    if (!bench_has_stacks(fibers)) {
+        return BENCH_ABSENT;
+    }
     weft_group_t group = WEFT_GROUP_INIT;
     const weft_options_t options = {.stack_size = STACK_BYTES};
     for (size_t i = 0; i < fibers; i++) {
@@ -66,6 +69,9 @@ static void *wait_at_gate(void *unused)
 /* Until all have started and wait, so none can have another's stack. */
 static double spawn_first(size_t fibers)
 {
+    if (!bench_has_stacks(fibers)) {
+        return BENCH_ABSENT;
+    }
     const weft_options_t options = {.stack_size = STACK_BYTES};
     bench_begin();
     for (size_t i = 0; i < fibers; i++) {

@@ -39,6 +39,9 @@ static void *yield_until_stopped(void *unused)
 
 static double yield_many(size_t fibers)
 {
+    if (!bench_has_stacks(fibers)) {
+        return BENCH_ABSENT;
+    }
     size_t rounds = yield_rounds(fibers);
     bench_crowd_begin(yield_until_stopped, fibers - 1, false);
     count = 0;

@@ -179,19 +179,15 @@ static void *sleep_long(void *unused)
 
 static double resident(size_t fibers)
 {
-    weft_group_t group = WEFT_GROUP_INIT;
-    const weft_options_t options = {.stack_size = STACK_BYTES};
-    double before = resident_bytes();
-    size_t spawned = 0;
-    while (spawned < fibers && weft_group_spawn(&group, NULL, sleep_long, NULL, &options) == 0) {
-        spawned++;
+    if (!bench_has_stacks(fibers)) {
+        return BENCH_ABSENT;
     }
-    weft_yield();
+    double before = resident_bytes();
+    bench_crowd_begin(sleep_long, fibers, false);
     double figure = (resident_bytes() - before) / (double)fibers;
-    BENCH_CHECK(counted == spawned);
-    weft_group_shutdown(&group);
-    BENCH_CHECK(weft_group_join(&group) == 0);
-    return spawned == fibers ? figure : BENCH_ABSENT; /* a kernel before 6.13 */
+    BENCH_CHECK(counted == fibers);
+    bench_crowd_end();
+    return figure;
 }
 
 BENCH_PLAIN(submit, "weft", NULL, submit, 2000000);

@@ -123,6 +123,9 @@ static void *sleep_until_cancelled(void *unused)
 /* For each sleeping task that a drain cancels, until the scheduler's thread has ended. */
 static double drain(size_t size)
 {
+    if (!bench_has_stacks(size)) {
+        return BENCH_ABSENT;
+    }
     weft_scheduler_t *scheduler;
     const weft_scheduler_options_t options = {.vcpus = 1, .stack_size = STACK_BYTES};
     BENCH_CHECK(weft_scheduler_create(&scheduler, &options) == 0);
