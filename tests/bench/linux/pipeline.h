@@ -1,7 +1,7 @@
 /* The pipeline rows, for any library. Before including this, an entrant defines:
  *
  *     void run_tasks(const struct bench_task *tasks, size_t count);   starts and joins them
- *     void *open_channel(size_t item_size);                           of CHAN_CAPACITY items
+ *     void *open_channel(void);                                       of CHAN_CAPACITY parcels
  *     send_item(channel, item) and receive_item(channel, item)        not to be inlined */
 #ifndef PIPELINE_H
 #define PIPELINE_H
@@ -42,7 +42,7 @@ static double pipeline(size_t vcpus)
     struct bench_task tasks[STAGES];
     for (size_t i = 0; i < STAGES; i++) {
         stages[i].in = i > 0 ? stages[i - 1].out : NULL;
-        stages[i].out = i + 1 < STAGES ? open_channel(sizeof(struct parcel)) : NULL;
+        stages[i].out = i + 1 < STAGES ? open_channel() : NULL;
         stages[i].messages = PIPELINE_MESSAGES(vcpus);
         tasks[i].entry = run_stage;
         tasks[i].arg = &stages[i];

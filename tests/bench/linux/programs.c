@@ -17,10 +17,10 @@ static void run_tasks(const struct bench_task *tasks, size_t count)
     free(fibers);
 }
 
-static void *open_channel(size_t item_size)
+static void *open_channel(void)
 {
-    weft_chan_t *chan = bench_allocate(1, sizeof *chan + CHAN_CAPACITY * item_size);
-    BENCH_CHECK(weft_chan_init(chan, chan + 1, item_size, CHAN_CAPACITY) == 0);
+    weft_chan_t *chan = bench_allocate(1, sizeof *chan + CHAN_CAPACITY * sizeof(struct parcel));
+    BENCH_CHECK(weft_chan_init(chan, chan + 1, sizeof(struct parcel), CHAN_CAPACITY) == 0);
     return chan;
 }
 

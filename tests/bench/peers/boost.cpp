@@ -260,7 +260,7 @@ static void unlock(fibers::mutex *mutex)
 
 using parcel_channel = fibers::buffered_channel<parcel>;
 
-static void *open_channel(size_t /* unused */)
+static void *open_channel()
 {
     return new parcel_channel(CHAN_CAPACITY);
 }

@@ -4,7 +4,6 @@
 
 #include <st.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define SECOND 1000000U
 
@@ -209,37 +208,33 @@ static void run_tasks(const struct bench_task *tasks, size_t task_count)
 /* Its one sender and one receiver never wait at the same time. */
 struct channel {
     st_cond_t changed;
-    size_t item_size;
     size_t sent;
     size_t received;
-    char items[];
+    struct parcel items[CHAN_CAPACITY];
 };
 
-static void *open_channel(size_t item_size)
+static void *open_channel(void)
 {
-    struct channel *channel = bench_allocate(1, sizeof *channel + CHAN_CAPACITY * item_size);
+    struct channel *channel = bench_allocate(1, sizeof *channel);
     channel->changed = st_cond_new();
-    channel->item_size = item_size;
     return channel;
 }
 
-static WEFT_NOINLINE void send_item(struct channel *channel, const void *item)
+static WEFT_NOINLINE void send_item(struct channel *channel, const struct parcel *item)
 {
     while (channel->sent - channel->received == CHAN_CAPACITY) {
         st_cond_wait(channel->changed);
     }
-    size_t slot = channel->sent++ % CHAN_CAPACITY;
-    memcpy(channel->items + slot * channel->item_size, item, channel->item_size);
+    channel->items[channel->sent++ % CHAN_CAPACITY] = *item;
     st_cond_signal(channel->changed);
 }
 
-static WEFT_NOINLINE void receive_item(struct channel *channel, void *item)
+static WEFT_NOINLINE void receive_item(struct channel *channel, struct parcel *item)
 {
     while (channel->sent == channel->received) {
         st_cond_wait(channel->changed);
     }
-    size_t slot = channel->received++ % CHAN_CAPACITY;
-    memcpy(item, channel->items + slot * channel->item_size, channel->item_size);
+    *item = channel->items[channel->received++ % CHAN_CAPACITY];
     st_cond_signal(channel->changed);
 }
 
