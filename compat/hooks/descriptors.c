@@ -68,7 +68,7 @@ int weft_hooks_wait(struct weft_hook_wait *wait)
     bool late = weft_now() >= wait->deadline;
     int ready = late ? -ETIMEDOUT : weft_poll(&wait->polled, 1, weft_at(wait->deadline));
     if (ready < 0) {
-        return ready == -ETIMEDOUT && weft_now() >= wait->deadline ? -EAGAIN : ready;
+        return is_timeout(ready, weft_at(wait->deadline)) ? -EAGAIN : ready;
     }
     wait->in_vain = true;
     return (wait->polled.revents & POLLNVAL) != 0 ? -EBADF : 0;
@@ -114,8 +114,7 @@ static int try_accept(int fd, struct sockaddr *from, socklen_t *size, int flags)
     if (__atomic_test_and_set(lock, __ATOMIC_ACQUIRE)) {
         return -EAGAIN;
     }
-    bool ready = weft_poll(&(struct pollfd){fd, POLLIN, 0}, 1, WEFT_NO_WAIT) > 0;
-    int result = ready ? WEFT_SYS(PLAIN(accept4)(fd, from, size, flags)) : -EAGAIN;
+    int result = is_ready(fd, POLLIN) ? WEFT_SYS(PLAIN(accept4)(fd, from, size, flags)) : -EAGAIN;
     __atomic_clear(lock, __ATOMIC_RELEASE);
     return result;
 }

@@ -40,6 +40,17 @@ ssize_t weft_hooks_result(ssize_t result);
 
 bool weft_hooks_is_blocking(int fd);
 
+static inline bool is_ready(int fd, short event)
+{
+    return weft_poll(&(struct pollfd){fd, event, 0}, 1, WEFT_NO_WAIT) > 0;
+}
+
+/* An interrupt may have the same code. */
+static inline bool is_timeout(int result, weft_deadline_t deadline)
+{
+    return result == -ETIMEDOUT && weft_now() >= deadline.private_;
+}
+
 /* One in each file. The link asks for weft_hooks, which brings in the rest. */
 extern const char weft_hooks_transfers, weft_hooks_waits;
 extern const char *const weft_hooks[];

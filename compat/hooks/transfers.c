@@ -47,11 +47,6 @@ static ssize_t try_write_pipe(int fd, struct msghdr *message, int flags)
     return try_pipe(SYS_pwritev2, fd, message);
 }
 
-static bool is_ready(int fd, short event)
-{
-    return weft_poll(&(struct pollfd){fd, event, 0}, 1, WEFT_NO_WAIT) > 0;
-}
-
 static ssize_t try_read(int fd, struct msghdr *message, int flags)
 {
     (void)flags;

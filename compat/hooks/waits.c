@@ -54,12 +54,6 @@ static struct timeval time_left(weft_deadline_t deadline)
     return (struct timeval){(time_t)(us / US_PER_SECOND), (long)(us % US_PER_SECOND)};
 }
 
-/* An interrupt may have the same code. */
-static bool is_timeout(int result, weft_deadline_t deadline)
-{
-    return result == -ETIMEDOUT && weft_now() >= deadline.private_;
-}
-
 static int poll_until(struct pollfd *fds, nfds_t count, weft_deadline_t deadline)
 {
     int ready = weft_poll(fds, count, deadline);
