@@ -28,7 +28,10 @@ WEFT_INLINE weft_key_t boost_owner(weft_mutex_t *mutex, weft_key_t key, uint32_t
     }
     weft_preempt_set_holds(1);
     weft_port_unlock(key);
-    weft_priority_raise(owner, bit);
+    owner = weft_priority_apply(owner, bit);
+    if (WEFT_UNLIKELY(owner != NULL)) {
+        weft_priority_refresh(owner);
+    }
     key = weft_port_lock(&mutex->queue_.lock);
     weft_preempt_set_holds(0); /* the wait switches, or else weft_mutex_disinherit does */
     return key;
@@ -174,9 +177,9 @@ WEFT_INLINE void pass_on(weft_mutex_t *mutex, const struct weft_waiter *heir)
     }
 }
 
-void weft_mutex_release(weft_mutex_t *mutex, weft_key_t key)
+/* weft_mutex_release. */
+WEFT_INLINE void release(weft_mutex_t *mutex, weft_key_t key, struct weft_fiber *self)
 {
-    struct weft_fiber *self = mutex->owner_;
     weft_mutex_t **link = &self->held;
     for (; WEFT_UNLIKELY(*link != mutex); link = &(*link)->next_held_) {
         weft_waitq_pause(key);
@@ -187,6 +190,11 @@ void weft_mutex_release(weft_mutex_t *mutex, weft_key_t key)
     weft_waitq_unlock(&mutex->queue_, key);
     weft_priority_refresh(self);
     weft_preempt_release();
+}
+
+void weft_mutex_release(weft_mutex_t *mutex, weft_key_t key)
+{
+    release(mutex, key, mutex->owner_);
 }
 
 uint32_t weft_mutex_nesting(const weft_mutex_t *mutex)
@@ -210,13 +218,13 @@ void weft_mutex_unlock_slow_(weft_mutex_t *mutex, weft_key_t key)
         weft_port_unlock(key);
         weft_panic("mutex unlocked by a non-owner");
     }
-    if (mutex->extra_ >= NESTED) {
+    if (WEFT_LIKELY(mutex->extra_ <= CONTENDED)) {
+        release(mutex, key, mutex->owner_);
+    } else if (mutex->extra_ >= NESTED) {
         mutex->extra_ -= NESTED;
         weft_port_unlock(key);
-    } else if (weft_mutex_has_outsider(mutex)) {
+    } else {
         pass_on(mutex, WEFT_PORT_MANY_VCPUS ? weft_waitq_wake_one(&mutex->queue_, key) : NULL);
         weft_waitq_unlock(&mutex->queue_, key);
-    } else {
-        weft_mutex_release(mutex, key);
     }
 }

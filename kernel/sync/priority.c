@@ -42,8 +42,7 @@ WEFT_INLINE bool stays_behind(const struct weft_vcpu *vcpu, const struct weft_fi
            fiber->priority_bit <= current->priority_bit;
 }
 
-/* Gives the fiber the highest of `bits` and of its base priority. Returns what requeue does. */
-static struct weft_fiber *apply(struct weft_fiber *fiber, uint32_t bits)
+struct weft_fiber *weft_priority_apply(struct weft_fiber *fiber, uint32_t bits)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     weft_key_t key = weft_vcpu_lock(vcpu);
@@ -79,15 +78,8 @@ void weft_priority_refresh(struct weft_fiber *fiber)
 {
     /* It ends even in a cycle, because it stops at the first priority that does not change. */
     while (fiber != NULL) {
-        fiber = apply(fiber, inherited_bits(fiber));
+        fiber = weft_priority_apply(fiber, inherited_bits(fiber));
     }
-}
-
-void weft_priority_raise(struct weft_fiber *fiber, uint32_t bit)
-{
-    do {
-        fiber = apply(fiber, bit);
-    } while (fiber != NULL && fiber->priority_bit < bit);
 }
 
 int weft_set_priority_(weft_fiber_t fiber, int priority)

@@ -9,8 +9,9 @@
  * that it waits for. */
 void weft_priority_refresh(struct weft_fiber *fiber);
 
-/* The same when it is only to inherit a higher one. */
-void weft_priority_raise(struct weft_fiber *fiber, uint32_t bit);
+/* One step of that. Gives the fiber the highest of `bits` and of its base priority, and returns the
+ * owner to refresh next, if any. */
+struct weft_fiber *weft_priority_apply(struct weft_fiber *fiber, uint32_t bits);
 
 /* Under the mutex's lock. Returns the owner if it is on the caller's vCPU. Any other is asked to
  * refresh itself, if its base priority is below that of `bit`: an inherited one may be about to go.
