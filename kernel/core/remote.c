@@ -7,8 +7,13 @@
 /* Weak: a request comes from code that changes priorities, or that suspends. */
 void weft_priority_refresh(struct weft_fiber *fiber) __attribute__((weak));
 
-/* Published because the fibers' vCPUs may be testing either link against NULL. */
-void weft_transit_append(struct weft_fiber **last, struct weft_fiber *fiber)
+/* A thread holds one object's lock at a time. Its users are not inlined, so that no compiler keeps
+ * its address while a fiber moves. */
+static _Thread_local struct weft_fiber *outbox;
+
+/* To a ring that is known by its last fiber and linked through `transit`. Published because the
+ * fibers' vCPUs may be testing either link against NULL. */
+static void transit_append(struct weft_fiber **last, struct weft_fiber *fiber)
 {
     WEFT_PUBLISH(fiber->transit, *last != NULL ? (*last)->transit : fiber);
     if (*last != NULL) {
@@ -32,9 +37,9 @@ static struct weft_fiber *transit_take(struct weft_fiber **last)
 void weft_remote_post(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
     if (vcpu == weft_port_vcpu()) {
-        weft_transit_append(&vcpu->cancelled, fiber);
+        transit_append(&vcpu->cancelled, fiber);
     } else {
-        weft_transit_append(&vcpu->standby, fiber);
+        transit_append(&vcpu->standby, fiber);
         weft_vcpu_notify(vcpu, WEFT_ATTENTION_POSTED);
     }
 }
@@ -55,6 +60,9 @@ static void announce(struct weft_fiber *fiber)
 
 static void admit(struct weft_vcpu *vcpu, struct weft_fiber *last)
 {
+    if (last != NULL) {
+        weft_remote_prefetch(&last->waiter);
+    }
     while (last != NULL) {
         struct weft_fiber *fiber = transit_take(&last);
         if (fiber->stale_in != NULL) {
@@ -78,10 +86,16 @@ void weft_remote_flush(struct weft_vcpu *vcpu)
     }
 }
 
-void weft_waitq_post_and_unlock(struct weft_waitq *queue, weft_key_t key)
+WEFT_NOINLINE void weft_remote_set_aside(struct weft_fiber *fiber)
 {
-    struct weft_fiber *last = queue->outbox;
-    queue->outbox = NULL;
+    transit_append(&outbox, fiber);
+}
+
+WEFT_NOINLINE void weft_waitq_post_and_unlock(struct weft_waitq *queue, weft_key_t key)
+{
+    struct weft_fiber *last = outbox;
+    outbox = NULL;
+    queue->must_post = false;
     weft_port_unlock(key);
     while (last != NULL) {
         struct weft_fiber *fiber = transit_take(&last);

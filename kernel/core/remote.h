@@ -20,8 +20,16 @@ WEFT_INLINE bool weft_fiber_in_transit(const struct weft_fiber *fiber)
 /* How far back in the run queue the fiber is that a ready one's `lower` hints at. */
 #define WEFT_LOOK_AHEAD 8U
 
-/* Appends to a ring that is known by its last fiber and linked through `transit`. */
-void weft_transit_append(struct weft_fiber **last, struct weft_fiber *fiber);
+/* A wake writes two cache lines of a fiber, which another core may have. This fetches both at once.
+ */
+WEFT_INLINE void weft_remote_prefetch(const struct weft_waiter *waiter)
+{
+    __builtin_prefetch(waiter, 1);
+    __builtin_prefetch((const void *)((uintptr_t)waiter + offsetof(struct weft_fiber, wait)), 1);
+}
+
+/* For a woken fiber of another vCPU, which weft_waitq_unlock then posts. */
+void weft_remote_set_aside(struct weft_fiber *fiber);
 
 /* Under the vCPU's lock. Hands it a fiber that is in no ring; the caller goes on to
  * weft_remote_flush. */
@@ -69,6 +77,7 @@ WEFT_INLINE void weft_remote_leave(struct weft_vcpu *vcpu, const struct weft_fib
 
 #define weft_fiber_vcpu(fiber) ((void)(fiber), weft_port_vcpu())
 #define weft_fiber_in_transit(fiber) ((void)(fiber), false)
+#define weft_remote_prefetch(waiter) ((void)(waiter))
 #define weft_remote_flush(vcpu) ((void)(vcpu))
 #define weft_remote_drain(vcpu) ((void)(vcpu))
 #define weft_remote_serve(vcpu) ((void)(vcpu))

@@ -25,7 +25,8 @@ WEFT_INLINE struct weft_fiber *wake(struct weft_waitq *queue, struct weft_waiter
     fiber->wait = NULL;
 #if WEFT_PORT_MANY_VCPUS
     if (WEFT_UNLIKELY(vcpu != weft_port_vcpu())) {
-        weft_transit_append(&queue->outbox, fiber);
+        queue->must_post = true;
+        weft_remote_set_aside(fiber);
         weft_vcpu_unlock_threads(key);
         return fiber;
     }
@@ -38,6 +39,7 @@ WEFT_INLINE struct weft_fiber *wake(struct weft_waitq *queue, struct weft_waiter
 struct weft_fiber *weft_waitq_wake_first(struct weft_waitq *queue)
 {
     struct weft_waiter *waiter = queue->first;
+    weft_remote_prefetch(waiter);
     weft_waitq_unlink(&queue->first, waiter);
     return wake(queue, waiter, 0);
 }

@@ -13,7 +13,7 @@
 
 static struct weft_descriptor *pages[PAGES];
 static pid_t owner; /* relaxed; the process that the table belongs to */
-_Static_assert(sizeof(struct weft_descriptor) == 4 * WEFT_CACHE_LINE, "the manual gives its size");
+_Static_assert(sizeof(struct weft_descriptor) == 3 * WEFT_CACHE_LINE, "the manual gives its size");
 
 struct weft_descriptor *weft_descriptor_find(int number)
 {

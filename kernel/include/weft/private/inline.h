@@ -66,7 +66,7 @@ struct weft_waitq {
     uint8_t kind;
     bool disturbed; /* a wait has been cancelled, so a walk that paused has lost its place */
 #if WEFT_PORT_MANY_VCPUS
-    struct weft_fiber *outbox; /* woken fibers of other vCPUs, posted once the lock is free */
+    bool must_post; /* the lock's holder has woken fibers of other vCPUs */
 #endif
 };
 
@@ -203,7 +203,7 @@ void weft_waitq_post_and_unlock(struct weft_waitq *queue, weft_key_t key);
 WEFT_INLINE void weft_waitq_unlock(struct weft_waitq *queue, weft_key_t key)
 {
 #if WEFT_PORT_MANY_VCPUS
-    if (WEFT_UNLIKELY(queue->outbox != NULL)) {
+    if (WEFT_UNLIKELY(queue->must_post)) {
         weft_waitq_post_and_unlock(queue, key);
         return;
     }
