@@ -5,7 +5,8 @@
 
 _Static_assert(sizeof(struct weft_free_block_) <= WEFT_POOL_ALIGN, "the smallest block holds it");
 
-/* Says whether the block at `offset` is free. It is first written when that block is carved. */
+/* Says whether the block at `offset` is allocated. It is first written when that block is carved.
+ */
 WEFT_INLINE bool *mark_of(const weft_pool_t *pool, size_t offset)
 {
     return (bool *)pool->end_ + offset / pool->block_size_;
@@ -32,26 +33,30 @@ void *weft_pool_carve_(weft_pool_t *pool)
         pool->queue_.kind = WEFT_WAIT_POOL;
         return NULL;
     }
-    *mark_of(pool, offset) = false;
+    *mark_of(pool, offset) = true;
     WEFT_PUBLISH(pool->carved_, offset + pool->block_size_);
     return pool->blocks_ + offset;
 }
 
-WEFT_INLINE void put(weft_pool_t *pool, void *block, bool *is_free)
+WEFT_INLINE void put(weft_pool_t *pool, void *block, bool *in_use)
 {
-    *(struct weft_free_block_ *)block = (struct weft_free_block_){pool->free_, is_free};
+    *(struct weft_free_block_ *)block = (struct weft_free_block_){pool->free_, in_use};
     pool->free_ = block;
-    *is_free = true;
+    *in_use = false;
 }
 
-/* Releases the lock. */
-static WEFT_NOINLINE int hand_over(weft_pool_t *pool, void *block, bool *is_free, weft_key_t key)
+/* Releases the lock. For a block that is free already, or that a fiber may be waiting for. */
+static WEFT_NOINLINE int hand_over(weft_pool_t *pool, void *block, bool *in_use, weft_key_t key)
 {
+    if (!*in_use) {
+        weft_port_unlock(key);
+        return -WEFT_EINVAL;
+    }
     const struct weft_waiter *waiter = weft_waitq_wake_one(&pool->queue_, key);
     if (waiter != NULL) {
         *(void **)waiter->data = block;
     } else {
-        put(pool, block, is_free);
+        put(pool, block, in_use);
     }
     weft_waitq_unlock(&pool->queue_, key);
     return 0;
@@ -66,16 +71,12 @@ int weft_pool_free(weft_pool_t *pool, void *block)
     if (WEFT_UNLIKELY(offset >= WEFT_PEEK(pool->carved_) || offset % pool->block_size_ != 0)) {
         return -WEFT_EINVAL;
     }
-    bool *is_free = mark_of(pool, offset);
+    bool *in_use = mark_of(pool, offset);
     weft_key_t key = weft_port_lock(&pool->queue_.lock);
-    if (WEFT_UNLIKELY(*is_free)) {
-        weft_port_unlock(key);
-        return -WEFT_EINVAL;
+    if (WEFT_UNLIKELY(!*in_use || pool->queue_.first != NULL)) {
+        return hand_over(pool, block, in_use, key);
     }
-    if (WEFT_UNLIKELY(pool->queue_.first != NULL)) {
-        return hand_over(pool, block, is_free, key);
-    }
-    put(pool, block, is_free);
+    put(pool, block, in_use);
     weft_port_unlock(key);
     return 0;
 }

@@ -9,14 +9,14 @@ WEFT_BEGIN_C
 /* A free block starts with this. */
 struct __attribute__((may_alias)) weft_free_block_ {
     struct weft_free_block_ *next;
-    bool *is_free;
+    bool *in_use;
 };
 
 typedef struct {
     struct weft_waitq queue_;
     char *blocks_;
     size_t block_size_;
-    char *end_;     /* of the blocks; for each, a byte follows that says whether it is free */
+    char *end_;     /* of the blocks; for each, a byte follows that says whether it is in use */
     size_t carved_; /* the bytes of the blocks that have ever been allocated */
     struct weft_free_block_ *free_;
 } weft_pool_t;
@@ -66,7 +66,7 @@ WEFT_INLINE int weft_pool_alloc(weft_pool_t *pool, void **block, weft_deadline_t
     } else {
         struct weft_free_block_ links = *first;
         pool->free_ = links.next;
-        *links.is_free = false;
+        *links.in_use = true;
         *block = first;
     }
     weft_port_unlock(key);
