@@ -17,21 +17,24 @@ void weft_fiber_finish(struct weft_fiber *fiber)
     weft_fiber_leave(vcpu, fiber);
     unsigned status = fiber->status;
     fiber->status = (uint8_t)(status | WEFT_STATUS_DONE);
-    struct weft_join *join = fiber->joiner;
-    if (join != NULL) {
-        key = weft_lock_exchange(key, &join->queue.lock);
-        if (WEFT_PORT_MANY_VCPUS) {
-            join->ended = true;
-        }
-        if (WEFT_LIKELY(join->queue.first != NULL)) {
-            weft_waitq_wake_first(&join->queue);
-        }
-        weft_waitq_unlock(&join->queue, key);
-    } else if ((status & WEFT_STATUS_JOINABLE) != 0) {
-        weft_port_unlock(key);
-    } else {
+    if ((status & WEFT_STATUS_JOINABLE) == 0) {
         weft_fiber_release(fiber, key);
+        return;
     }
+    weft_ended_add(fiber);
+    struct weft_join *join = fiber->joiner;
+    if (join == NULL) {
+        weft_port_unlock(key);
+        return;
+    }
+    key = weft_lock_exchange(key, &join->queue.lock);
+    if (WEFT_PORT_MANY_VCPUS) {
+        join->ended = true;
+    }
+    if (WEFT_LIKELY(join->queue.first != NULL)) {
+        weft_waitq_wake_first(&join->queue);
+    }
+    weft_waitq_unlock(&join->queue, key);
 }
 
 static struct weft_fiber *bury(struct weft_fiber *fiber, struct weft_vcpu *vcpu)

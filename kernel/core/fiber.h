@@ -123,13 +123,50 @@ struct weft_join {
     bool ended; /* with many vCPUs: the exit is done with this record */
 };
 
+#if WEFT_REGISTRY
+
+/* Both need the vCPU's lock. A program may have reused the stack of a fiber that it will never
+ * join. So in a list that `may_be_broken`, a neighbour is written only if it still points back. */
+WEFT_INLINE void weft_blocks_insert(struct weft_block **list, struct weft_block *block,
+                                    bool may_be_broken)
+{
+    struct weft_block *next = *list;
+    block->next = next;
+    block->link = list;
+    if (next != NULL && (!may_be_broken || next->link == list)) {
+        next->link = &block->next;
+    }
+    *list = block;
+}
+
+WEFT_INLINE void weft_blocks_remove(struct weft_block *block, bool may_be_broken)
+{
+    struct weft_block *next = block->next;
+    struct weft_block **link = block->link;
+    if (!may_be_broken || *link == block) {
+        *link = next;
+    }
+    if (next != NULL && (!may_be_broken || next->link == &block->next)) {
+        next->link = link;
+    }
+}
+
+#endif
+
+/* Under the vCPU's lock. From the first to the second, a fiber that is not live keeps its stack. */
+#if WEFT_LISTS_ENDED
+#define weft_ended_add(fiber)                                                                      \
+    weft_blocks_insert(&weft_port_vcpu()->ended, weft_block_of(fiber), true)
+#define weft_ended_remove(fiber) weft_blocks_remove(weft_block_of(fiber), true)
+#else
+#define weft_ended_add(fiber) ((void)(fiber))
+#define weft_ended_remove(fiber) ((void)(fiber))
+#endif
+
 /* Under the vCPU's lock, which it releases. Makes every handle stale, and frees the stack. */
 WEFT_INLINE void weft_fiber_release(struct weft_fiber *fiber, weft_key_t key)
 {
     weft_stack_pool_t *pool = fiber->pool;
-#if WEFT_REGISTRY && !WEFT_PORT_MANY_VCPUS
-    weft_port_vcpu()->unreleased--;
-#endif
     WEFT_PUBLISH(fiber->id, 0); /* the caller's own memory is free from here on */
     weft_port_unlock(key);
     if (pool != NULL) {
@@ -200,14 +237,7 @@ int weft_fiber_check_ready(struct weft_vcpu *vcpu, weft_fiber_t handle);
 WEFT_INLINE void weft_fiber_enter(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
 #if WEFT_REGISTRY
-    struct weft_block *block = weft_block_of(fiber);
-    struct weft_block *next = vcpu->blocks;
-    block->next = next;
-    block->link = &vcpu->blocks;
-    if (next != NULL) {
-        next->link = &block->next;
-    }
-    vcpu->blocks = block;
+    weft_blocks_insert(&vcpu->blocks, weft_block_of(fiber), false);
 #endif
     weft_remote_enter(vcpu, fiber);
 }
@@ -215,15 +245,7 @@ WEFT_INLINE void weft_fiber_enter(struct weft_vcpu *vcpu, struct weft_fiber *fib
 WEFT_INLINE void weft_fiber_leave(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
 #if WEFT_REGISTRY
-    struct weft_block *next = weft_block_of(fiber)->next;
-    struct weft_block **link = weft_block_of(fiber)->link;
-    *link = next;
-    if (next != NULL) {
-        next->link = link;
-    }
-#endif
-#if WEFT_REGISTRY && !WEFT_PORT_MANY_VCPUS
-    vcpu->unreleased++;
+    weft_blocks_remove(weft_block_of(fiber), false);
 #endif
     weft_remote_leave(vcpu, fiber);
 }

@@ -7,6 +7,7 @@ WEFT_INLINE void reap(struct weft_fiber *fiber, weft_key_t key, void **result)
     if (result != NULL) {
         *result = fiber->exit_value;
     }
+    weft_ended_remove(fiber);
     weft_fiber_release(fiber, key);
 }
 
@@ -130,7 +131,7 @@ int weft_set_joinable(weft_fiber_t fiber, bool joinable)
     } else if (target->joiner != NULL) {
         result = -WEFT_EINVAL;
     } else if ((target->status & WEFT_STATUS_DONE) != 0) {
-        weft_fiber_release(target, key);
+        reap(target, key, NULL);
         return 0;
     } else {
         target->status &= (uint8_t)~WEFT_STATUS_JOINABLE;

@@ -37,6 +37,13 @@
 #define WEFT_REGISTRY 1
 #endif
 
+/* Where RAM outlasts a reset, it also lists those that have ended and still have their stacks. */
+#ifdef WEFT_PORT_RAM_OUTLASTS_RESET
+#define WEFT_LISTS_ENDED WEFT_REGISTRY
+#else
+#define WEFT_LISTS_ENDED 0
+#endif
+
 #define WEFT_CONTAINER(pointer, type, member)                                                      \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
@@ -169,8 +176,8 @@ struct weft_vcpu {
     size_t live;               /* lock */
     uintptr_t id;              /* lock; 0 once it takes no more fibers */
     uint32_t dice;             /* anyone, relaxed */
-#if WEFT_REGISTRY && !WEFT_PORT_MANY_VCPUS
-    size_t unreleased; /* lock; fibers that have ended and whose handles are valid */
+#if WEFT_LISTS_ENDED
+    struct weft_block *ended; /* lock */
 #endif
 #if WEFT_REGISTRY
     struct weft_block *blocks; /* lock; one with no waiter.fiber is the bookmark of a walk */

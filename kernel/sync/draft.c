@@ -17,9 +17,7 @@ static void mark_in_use(struct weft_fiber *fiber)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     weft_key_t key = weft_vcpu_lock(vcpu);
-#if WEFT_REGISTRY && !WEFT_PORT_MANY_VCPUS
-    vcpu->unreleased++;
-#endif
+    weft_ended_add(fiber);
     fiber->status = WEFT_STATUS_DONE;
     WEFT_PUBLISH(fiber->id, weft_port_new_id(vcpu));
     WEFT_PUBLISH(fiber->waiter.fiber, fiber);
@@ -32,7 +30,9 @@ static void give_back(struct weft_fiber *fiber)
         fiber->pool->put_(fiber->pool, fiber);
     } else {
         weft_port_stack_unguard(fiber);
-        weft_fiber_release(fiber, weft_vcpu_lock(weft_port_vcpu()));
+        weft_key_t key = weft_vcpu_lock(weft_port_vcpu());
+        weft_ended_remove(fiber);
+        weft_fiber_release(fiber, key);
     }
 }
 

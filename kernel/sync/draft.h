@@ -24,13 +24,11 @@ WEFT_INLINE struct weft_fiber *weft_draft_close(weft_draft_t *draft)
 WEFT_INLINE struct weft_fiber *weft_draft_create(weft_draft_t *draft, weft_entry_t entry)
 {
     struct weft_fiber *fiber = weft_draft_close(draft);
-#if WEFT_REGISTRY && !WEFT_PORT_MANY_VCPUS
-    if (fiber->pool == NULL) {
+    if (WEFT_LISTS_ENDED && fiber->pool == NULL) {
         weft_key_t key = weft_vcpu_lock(weft_port_vcpu());
-        weft_port_vcpu()->unreleased--; /* it no longer passes for a fiber that has ended */
+        weft_ended_remove(fiber);
         weft_port_unlock(key);
     }
-#endif
     weft_fiber_create_on(fiber, draft->arg, entry, draft->options_);
     return fiber;
 }

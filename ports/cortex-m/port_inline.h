@@ -239,18 +239,17 @@ WEFT_INLINE bool weft_port_handle_is_readable(weft_fiber_t handle)
 /* True only if no spawn since the last reset can have made this control block. */
 WEFT_INLINE bool weft_cortex_m_predates_reset(const struct weft_fiber *fiber)
 {
-    if (weft_cortex_m_last_id % 2U == 0 && fiber->id > weft_cortex_m_last_id) {
-        return true;
-    }
 #if WEFT_REGISTRY
-    const struct weft_block *block = weft_the_vcpu.blocks;
-    while (block != NULL && &block->fiber != fiber) {
-        block = block->next;
+    bool has_ended = (fiber->status & WEFT_STATUS_DONE) != 0;
+    struct weft_block *const *link = has_ended ? &weft_the_vcpu.ended : &weft_the_vcpu.blocks;
+    for (; *link != NULL; link = &(*link)->next) {
+        if (&(*link)->fiber == fiber || (*link)->link != link) { /* found, or the list is broken */
+            return false;
+        }
     }
-    return block == NULL &&
-           ((fiber->status & WEFT_STATUS_DONE) == 0 || weft_the_vcpu.unreleased == 0);
+    return true;
 #else
-    return false;
+    return weft_cortex_m_last_id % 2U == 0 && fiber->id > weft_cortex_m_last_id;
 #endif
 }
 

@@ -17,6 +17,7 @@
 #include <weft/private/inline.h>
 
 #define WEFT_PORT_PREEMPTS (!WEFT_SWITCH_BY_CALL)
+#define WEFT_PORT_RAM_OUTLASTS_RESET 1
 #define WEFT_PORT_FRAME_ALIGN 8U
 #define WEFT_PORT_BLOCK_ALIGN 8U
 #define WEFT_PORT_BLOCK_SKEW 0U

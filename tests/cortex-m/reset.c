@@ -58,6 +58,30 @@ TEST(reset_frees_a_stack_however_late_it_is_wanted)
     }
 }
 
+TEST(reset_frees_a_stack_while_another_fiber_waits_to_be_joined)
+{
+    leave_a_block_behind(true);
+    weft_fiber_t other = test_spawn(return_argument, NULL, 0);
+    weft_yield();
+    CHECK_EQ(weft_fiber_state(other), WEFT_DONE);
+    check_free_and_then_busy();
+    test_join(other);
+}
+
+TEST(reset_keeps_no_hold_on_the_stack_of_a_fiber_that_is_never_joined)
+{
+    weft_fiber_t older = test_spawn(return_argument, NULL, 0);
+    CHECK_OK(spawn(NULL));
+    weft_yield();
+    memset(stack, 0x5A, sizeof stack);
+    test_join(test_spawn(return_argument, NULL, 0));
+    test_join(older);
+    for (size_t i = 0; i < sizeof stack; i++) {
+        CHECK_EQ(stack[i], 0x5A);
+    }
+    check_free_and_then_busy();
+}
+
 TEST(reset_is_not_confused_with_ids_that_wrap)
 {
     weft_cortex_m_last_id = UINTPTR_MAX - 3U;
