@@ -71,17 +71,20 @@ static struct weft_fiber *on_ready(struct weft_fiber *fiber)
     return fiber;
 }
 
-/* A waiter that gives up on a mutex cannot preempt the owner that has its priority, so it cannot
+/* A cancellation has been long enough under the mask, so the choice is left to decide.
+ *
+ * A waiter that gives up on a mutex cannot preempt the owner that has its priority, so it cannot
  * take that back itself. Its waiter is free until it runs, which is after decide. */
 static void on_cancel(struct weft_fiber *fiber, struct weft_waitq *queue)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
+    weft_runq_append(vcpu, fiber);
     if (queue->kind == WEFT_WAIT_MUTEX) {
         fiber->waiter.data = queue;
         fiber->waiter.lower = vcpu->gave_up;
         vcpu->gave_up = &fiber->waiter;
-        reconsider();
     }
+    reconsider();
 }
 
 /* Callbacks share data with cooperative fibers, so for them the idle context becomes one. */
@@ -156,6 +159,17 @@ static struct weft_fiber *choose(struct weft_vcpu *vcpu, weft_key_t key)
     return fiber;
 }
 
+/* Whether weft_preempt_disable lets a context go on. It does not if that has been suspended, or has
+ * made itself cooperative during another's turn. */
+WEFT_INLINE bool may_keep_cpu(const struct weft_vcpu *vcpu, const struct weft_fiber *fiber)
+{
+    if (allows_preemption(fiber) ||
+        (fiber != vcpu->head.idle && weft_fiber_is_parked(vcpu, fiber))) {
+        return false;
+    }
+    return !is_cooperative(fiber) || vcpu->turn_holder == NULL || vcpu->turn_holder == fiber;
+}
+
 /* Under the lock, for a context that has given up the CPU. */
 static void end_turn(struct weft_vcpu *vcpu, struct weft_fiber *fiber)
 {
@@ -225,8 +239,7 @@ static bool decide(void)
         if (successor != NULL && vcpu->turn_holder == NULL && is_cooperative(successor)) {
             vcpu->turn_holder = successor;
         }
-        vcpu->postponed = is_preempted && !allows_preemption(current) &&
-                          (current == head->idle || !weft_fiber_is_parked(vcpu, current));
+        vcpu->postponed = is_preempted && may_keep_cpu(vcpu, current);
         chosen = vcpu->postponed ? current : choose(vcpu, key);
     } while (chosen == NULL);
 

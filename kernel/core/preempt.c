@@ -5,14 +5,30 @@
 
 #if WEFT_PORT_PREEMPTS
 
+/* Returns whether the hold has put off a choice, which is now asked for again. */
+WEFT_INLINE bool end_hold(unsigned holds_left)
+{
+    weft_preempt_set_holds(holds_left);
+    if (WEFT_LIKELY(weft_vcpu_head()->undecided == 0)) {
+        return false;
+    }
+    weft_port_request_switch();
+    return true;
+}
+
 void weft_preempt_release(void)
 {
-    struct weft_vcpu_head *head = weft_vcpu_head();
-    weft_preempt_set_holds(head->holds - 1U);
-    if (WEFT_UNLIKELY(head->undecided != 0)) {
-        weft_port_request_switch();
+    if (end_hold(weft_vcpu_head()->holds - 1U)) {
         weft_port_take_request();
     }
+}
+
+void weft_waitq_pause(weft_key_t key)
+{
+    unsigned holds = weft_vcpu_head()->holds;
+    weft_preempt_set_holds(holds + 1U);
+    weft_port_pause(key);
+    end_hold(holds);
 }
 
 /* The idle context counts too, for a timer callback. No fiber preempts an ISR anyway. */
@@ -59,13 +75,11 @@ void weft_preempt_enable(void)
 {
 }
 
-#endif
-
 #if WEFT_PORT_HAS_ISRS
 void weft_waitq_pause(weft_key_t key)
 {
-    weft_preempt_hold();
     weft_port_pause(key);
-    weft_preempt_release();
 }
+#endif
+
 #endif

@@ -16,7 +16,7 @@ struct weft_bands {
     bool (*decide)(void);
     /* Under the lock. Has `decide` called as soon as nothing holds it off. */
     void (*reconsider)(void);
-    /* Under the lock, when the wait of `fiber` in `queue` has been cancelled. */
+    /* Under the lock. Makes a fiber ready whose wait in `queue` has been cancelled. */
     void (*on_cancel)(struct weft_fiber *fiber, struct weft_waitq *queue);
     /* From `decide`, or the idle context. A timer callback is due, and needs the idle context. */
     void (*summon_idle)(void);

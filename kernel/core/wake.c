@@ -14,11 +14,13 @@ WEFT_INLINE struct weft_fiber *wake(struct weft_waitq *queue, struct weft_waiter
     struct weft_fiber *fiber = waiter->fiber;
     weft_key_t key;
     struct weft_vcpu *vcpu = weft_fiber_lock_threads(fiber, &key);
-    waiter->prev = NULL;
-    if (WEFT_UNLIKELY(fiber->wait == NULL)) {
-        weft_vcpu_unlock_threads(key);
-        waiter->priority_bit = 0;
-        return NULL;
+    if (WEFT_PORT_MANY_VCPUS || WEFT_UNLIKELY(waiter != &fiber->waiter)) {
+        waiter->prev = NULL;
+        if (WEFT_UNLIKELY(fiber->wait == NULL)) {
+            weft_vcpu_unlock_threads(key);
+            waiter->priority_bit = 0;
+            return NULL;
+        }
     }
     weft_observe_wake(fiber, result, WEFT_WOKEN_BY_OBJECT);
     fiber->result = result;
@@ -82,8 +84,11 @@ void weft_wait_cancel_locked(struct weft_fiber *fiber, int result, enum weft_wak
 #else
     weft_waitq_remove(queue, &fiber->waiter);
     queue->disturbed = true;
-    weft_bands_call(weft_port_vcpu(), on_cancel(fiber, queue));
-    weft_fiber_make_ready(fiber);
+    if (weft_is_banded(weft_port_vcpu())) {
+        weft_bands_call(weft_port_vcpu(), on_cancel(fiber, queue));
+    } else {
+        weft_fiber_make_ready(fiber);
+    }
 #endif
 }
 

@@ -11,34 +11,46 @@
 #define COOPERATIVE_PRIORITIES (WEFT_PRIORITY_MAX - WEFT_PRIORITY_MIN + 1)
 
 /* Under the vCPU's lock. Shutdown may be off again by the time that anyone asks. */
-static void note_cause(struct weft_fiber *fiber, bool shutdown)
+WEFT_INLINE void note_cause(struct weft_fiber *fiber, bool shutdown)
 {
     unsigned others = fiber->status & ~WEFT_STATUS_BY_SHUTDOWN;
     fiber->status = (uint8_t)(others | (shutdown ? WEFT_STATUS_BY_SHUTDOWN : 0U));
 }
 
-/* Under the vCPU's lock. A code of 0 is shutdown. Returns whether it has ended a wait. */
-static bool raise_in(struct weft_fiber *fiber, int code)
+WEFT_INLINE bool waits_interruptibly(const struct weft_fiber *fiber)
 {
-    if (code == 0) {
-        fiber->pending |= WEFT_PENDING_SHUTDOWN;
-        if ((fiber->status & WEFT_STATUS_SUSPENDED) != 0) {
-            weft_resume_locked(weft_fiber_vcpu(fiber), fiber);
-        }
-    }
-    if (fiber->wait == NULL || fiber->result == WEFT_UNINTERRUPTIBLE) {
+    return fiber->wait != NULL && !weft_wait_is_uninterruptible(fiber);
+}
+
+/* Under the vCPU's lock, each of these two returns whether it has ended a wait. */
+WEFT_INLINE bool raise_interrupt(struct weft_fiber *fiber, int code)
+{
+    if (!waits_interruptibly(fiber)) {
         if ((fiber->pending & INT_MAX) == 0) {
             fiber->pending |= (uint32_t)code;
         }
         return false;
     }
-    note_cause(fiber, code == 0);
-    weft_wait_cancel_locked(fiber, code != 0 ? -code : -WEFT_ECANCELED,
-                            code != 0 ? WEFT_WOKEN_BY_INTERRUPT : WEFT_WOKEN_BY_OBJECT);
+    note_cause(fiber, false);
+    weft_wait_cancel_locked(fiber, -code, WEFT_WOKEN_BY_INTERRUPT);
     return true;
 }
 
-/* A negative code turns shutdown off. */
+static bool raise_shutdown(struct weft_fiber *fiber)
+{
+    fiber->pending |= WEFT_PENDING_SHUTDOWN;
+    if ((fiber->status & WEFT_STATUS_SUSPENDED) != 0) {
+        weft_resume_locked(weft_fiber_vcpu(fiber), fiber);
+    }
+    if (!waits_interruptibly(fiber)) {
+        return false;
+    }
+    note_cause(fiber, true);
+    weft_wait_cancel_locked(fiber, -WEFT_ECANCELED, WEFT_WOKEN_BY_OBJECT);
+    return true;
+}
+
+/* A code of 0 turns shutdown on, and a negative one off. */
 static int raise_by_handle(weft_fiber_t handle, int code)
 {
     struct weft_fiber *fiber = handle.private_;
@@ -50,7 +62,7 @@ static int raise_by_handle(weft_fiber_t handle, int code)
     if (code < 0) {
         fiber->pending &= ~WEFT_PENDING_SHUTDOWN;
     }
-    bool woken = code >= 0 && raise_in(fiber, code);
+    bool woken = code > 0 ? raise_interrupt(fiber, code) : code == 0 && raise_shutdown(fiber);
     weft_port_unlock(key);
     weft_port_take_request();
     if (woken) {
@@ -73,7 +85,7 @@ void weft_fiber_shut_down(struct weft_fiber *fiber)
 {
     weft_key_t key;
     struct weft_vcpu *vcpu = weft_fiber_lock_threads(fiber, &key);
-    bool woken = raise_in(fiber, 0);
+    bool woken = raise_shutdown(fiber);
     weft_vcpu_unlock_threads(key);
     if (woken && vcpu != weft_port_vcpu()) {
         weft_remote_flush(vcpu);
@@ -100,7 +112,7 @@ void weft_vcpu_shut_down(weft_vcpu_t handle)
         while (link != &vcpu->blocks) { /* the oldest first */
             struct weft_block *block = WEFT_CONTAINER(link, struct weft_block, next);
             if (block->fiber.waiter.fiber != NULL) {
-                raise_in(&block->fiber, 0);
+                raise_shutdown(&block->fiber);
             }
             link = block->link;
         }

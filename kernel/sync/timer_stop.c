@@ -1,4 +1,5 @@
 /* Stopping a timer, so that it may be freed. */
+#include "priority.h"
 #include "timer.h"
 
 /* Lies on the stack of a fiber that waits in weft_timer_stop. */
@@ -32,13 +33,20 @@ void weft_timer_end_stops(weft_timer_t *timer, weft_key_t key)
     }
 }
 
-WEFT_INLINE void disarm_and_wait(weft_timer_t *timer, weft_key_t key)
+/* Ends the caller's hold. `runner` is the timer's fiber, if it has one on the caller's vCPU. It
+ * inherits the caller's priority, which nobody has to take back, since it ends after its callback.
+ */
+WEFT_INLINE void disarm_and_wait(weft_timer_t *timer, weft_key_t key, struct weft_fiber *runner)
 {
     struct weft_timer_stopper self = {.next = timer->private_.stoppers,
                                       .queue.kind = WEFT_WAIT_TIMER};
     timer->private_.stoppers = &self;
     timer->private_.state = WEFT_TIMER_DISARMED;
     weft_timer_commit(timer, key);
+    if (runner != NULL && runner->priority_bit < weft_current()->priority_bit) {
+        weft_priority_refresh(weft_priority_apply(runner, weft_current()->priority_bit));
+    }
+    weft_preempt_release();
     key = weft_port_lock(&self.queue.lock);
     if (self.done) {
         weft_port_unlock(key);
@@ -69,29 +77,32 @@ int weft_timer_stop(weft_timer_t *timer)
         return -WEFT_EINVAL;
     }
     bool can_wait = weft_can_switch();
+    const struct weft_vcpu *own_vcpu = weft_vcpu_here();
+    const struct weft_fiber *self = weft_fiber_here();
+    weft_preempt_hold();
     weft_key_t key;
     const struct weft_vcpu *vcpu = weft_timer_lock(timer, &key);
     if (vcpu == NULL) {
+        weft_preempt_release();
         return 0;
     }
     const struct weft_timer_runner *runner = timer->private_.runner;
-    bool here = vcpu == weft_vcpu_here();
+    bool here = vcpu == own_vcpu;
     bool stopping = timer->private_.stoppers != NULL;
-    bool in_callback =
-        here && runner != NULL && runner->timer != NULL && runner->fiber == weft_fiber_here();
+    bool in_callback = here && runner != NULL && runner->timer != NULL && runner->fiber == self;
     if (!in_callback && (runner != NULL || stopping || (!here && timer->private_.queued))) {
         if (can_wait) {
-            disarm_and_wait(timer, key);
+            disarm_and_wait(timer, key, here && runner != NULL ? runner->fiber : NULL);
             return 0;
         }
         if (!here || stopping || (runner != NULL && runner->calling)) {
             weft_port_unlock(key);
+            weft_preempt_release();
             return -WEFT_EPERM;
         }
     }
     timer->private_.state = WEFT_TIMER_DISARMED;
     /* Not under a stop that waits for this callback, which could then start the timer again. */
-    weft_preempt_hold();
     if (runner != NULL && !stopping) {
         key = part_from_runner(timer, key);
     }

@@ -208,6 +208,25 @@ TEST(preempt_disable_nests_and_belongs_to_its_fiber)
     weft_preempt_enable();
 }
 
+static int turn_cooperative(void *unused)
+{
+    (void)unused;
+    weft_preempt_disable();
+    CHECK_OK(set_own_priority(WEFT_PRIORITY_MAX));
+    test_mark('c');
+    weft_preempt_enable();
+    return 0;
+}
+
+TEST(preempt_disable_does_not_let_a_fiber_into_a_preempted_turn)
+{
+    require_preemption();
+    weft_fiber_t fiber = start_call(turn_cooperative, NULL, 0, URGENT(0));
+    test_mark('m');
+    test_join(fiber);
+    CHECK_ORDER("mc");
+}
+
 TEST(preempt_disable_outlasts_the_critical_section_that_readied_a_fiber)
 {
     require_preemption();
@@ -306,6 +325,31 @@ static int close_and_poison(void *chan)
     CHECK_EQ(weft_chan_recv(chan, &item, WEFT_FOREVER), -WEFT_EPIPE);
     poison(chan, sizeof(weft_chan_t));
     return 0;
+}
+
+static uint64_t take_and_mark(void *sem)
+{
+    CHECK_OK(take_sem(sem));
+    test_mark('t');
+    return 0;
+}
+
+TEST(timer_stop_lends_its_priority_to_the_callback)
+{
+    weft_sem_t sem = WEFT_SEM_INIT(0);
+    weft_timer_t timer;
+    weft_timer_init(&timer, take_and_mark, &sem,
+                    &(weft_options_t){.pool = test_pool, .priority = -2});
+    CHECK_OK(start_timer(&timer));
+    while (weft_timer_is_armed(&timer)) {
+        CHECK_OK(weft_sleep(SHORT_US));
+    }
+    weft_fiber_t between = test_spawn(mark_argument, AS_POINTER('b'), -1);
+    CHECK_OK(give_sem(&sem));
+    CHECK_OK(weft_timer_stop(&timer));
+    test_mark('s');
+    test_join(between);
+    CHECK_ORDER("tsb");
 }
 
 TEST(woken_urgent_fiber_may_free_the_object)

@@ -359,6 +359,12 @@ void model_offer_turn(struct model *model, struct actor *actor)
     model->turn = model->turn == NULL && is_cooperative(actor) ? actor : model->turn;
 }
 
+static bool may_run(const struct model *model, const struct actor *actor)
+{
+    return !model_is_stopped(model, actor) &&
+           (!is_cooperative(actor) || model->turn == NULL || model->turn == actor);
+}
+
 struct actor *model_next_to_run(struct model *model)
 {
     model->turn = model->turn != NULL && is_cooperative(model->turn) ? model->turn : NULL;
@@ -366,12 +372,10 @@ struct actor *model_next_to_run(struct model *model)
     if (next != NULL) {
         model_offer_turn(model, next);
     }
-    if (next == NULL || !next->keeps_cpu || model_is_stopped(model, next)) {
+    if (next == NULL || !next->keeps_cpu || !may_run(model, next)) {
         next = NULL;
         for (struct actor *actor = model->actors; actor != model->actors + ACTORS; actor++) {
-            bool may_run = !is_cooperative(actor) || model->turn == NULL || model->turn == actor;
-            if (actor->state == READY && may_run && !model_is_stopped(model, actor) &&
-                goes_before(actor, next)) {
+            if (actor->state == READY && may_run(model, actor) && goes_before(actor, next)) {
                 next = actor;
             }
         }
