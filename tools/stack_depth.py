@@ -53,7 +53,7 @@ ENTRIES = START + r"|run_fiber|make_calls"
 # Only the core calls these.
 HANDLERS = r"weft_pendsv_handler|decide(_and_watch)?"
 
-PANICS = r"weft_panic|weft_panic_in|weft_cortex_m_overflow"
+PANICS = r"weft_panic|weft_panic_in|weft_refuse_switch|weft_cortex_m_overflow"
 NEVER_RETURN = PANICS + r"|weft_exit|weft_port_panic|weft_panic_halt"
 
 # The public calls that the reserve does not cover.

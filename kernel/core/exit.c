@@ -46,15 +46,18 @@ static struct weft_fiber *bury(struct weft_fiber *fiber, struct weft_vcpu *vcpu)
 
 void weft_exit(void *result)
 {
-    if (WEFT_CHECKS && !weft_can_switch()) {
-        weft_panic("exit where it cannot switch");
+    if (WEFT_CHECKS && !weft_may_try_switch()) {
+        weft_refuse_switch();
+        __builtin_unreachable();
     }
     struct weft_fiber *self = weft_current();
-    if (WEFT_UNLIKELY((self->traits & WEFT_TRAIT_LOCALS) != 0)) {
-        weft_local_destroy_all(self); /* a destructor may block, and the fiber move */
-    }
-    if (WEFT_LIBC_STATE && WEFT_UNLIKELY((self->traits & WEFT_TRAIT_LIBC) != 0)) {
-        weft_libc_state_free(self);
+    if (WEFT_UNLIKELY((self->traits & (WEFT_TRAIT_LOCALS | WEFT_TRAIT_LIBC)) != 0)) {
+        if ((self->traits & WEFT_TRAIT_LOCALS) != 0) {
+            weft_local_destroy_all(self); /* a destructor may block, and the fiber move */
+        }
+        if (WEFT_LIBC_STATE && (self->traits & WEFT_TRAIT_LIBC) != 0) {
+            weft_libc_state_free(self);
+        }
     }
     if (WEFT_CHECKS && WEFT_UNLIKELY(self->held != NULL)) {
         weft_panic("exit while holding a mutex");

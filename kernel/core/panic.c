@@ -28,6 +28,11 @@ void weft_panic_in(const struct weft_fiber *fiber, const char *cause)
     weft_port_panic(name, cause);
 }
 
+void weft_refuse_switch(void)
+{
+    weft_panic("yield or exit where it cannot switch");
+}
+
 void weft_panic(const char *cause)
 {
     weft_panic_in(weft_current(), cause);

@@ -46,7 +46,9 @@ WEFT_INLINE weft_key_t weft_port_mask(void);
 /* Anywhere. Once no ISR runs and nothing is masked, the port acts on the vCPU's head: it switches
  * to `next`; or first calls the `decide` of preempt.h; or, if that is not there, does nothing. */
 WEFT_INLINE void weft_port_request_switch(void);
-/* The same for a caller that is giving up the CPU. Returns when it has it again. */
+/* The same for a caller that is giving up the CPU. Returns when it has it again.
+ * A port may define WEFT_PORT_IS_LOCKED(), a quicker weft_port_is_masked that sees only the mask of
+ * its lock. This must then call weft_refuse_switch if it finds another. */
 WEFT_INLINE void weft_port_dispatch(void);
 #else
 /* Makes `to` current and resumes it. Returns the result field of `from` once that is resumed.

@@ -43,16 +43,6 @@ WEFT_INLINE void weft_preempt_hold(void)
 
 void weft_preempt_release(void);
 
-/* For a caller that has had the only hold. */
-WEFT_INLINE void weft_preempt_release_only(void)
-{
-    weft_preempt_set_holds(0);
-    if (WEFT_UNLIKELY(weft_vcpu_head()->undecided != 0)) {
-        weft_port_request_switch();
-        weft_port_take_request();
-    }
-}
-
 #else
 
 #define weft_is_banded(vcpu) ((void)(vcpu), false)
@@ -60,7 +50,6 @@ WEFT_INLINE void weft_preempt_release_only(void)
 #define weft_preempt_set_holds(holds) ((void)0)
 #define weft_preempt_hold() ((void)0)
 #define weft_preempt_release() ((void)0)
-#define weft_preempt_release_only() ((void)0)
 
 #endif
 

@@ -14,9 +14,11 @@ static inline void weft_report_panic(const char *fiber, const char *cause,
     write("weft: panic");
     if (fiber != NULL) {
         write(" in fiber \"");
-        for (size_t i = 0; fiber[i] != '\0' && i < WEFT_REPORT_NAME_LIMIT; i++) {
+        char letter[2] = "";
+        for (size_t i = 0; i < WEFT_REPORT_NAME_LIMIT && fiber[i] != '\0'; i++) {
             bool is_control = (unsigned char)fiber[i] < ' ' || fiber[i] == '\x7f';
-            write(is_control ? "?" : (const char[]){fiber[i], '\0'});
+            letter[0] = (char)(is_control ? '?' : fiber[i]);
+            write(letter);
         }
         write("\"");
     }

@@ -119,13 +119,13 @@ int weft_spawn_(weft_fiber_t *out, weft_entry_t entry, void *arg, const weft_opt
     if (WEFT_UNLIKELY(error != 0)) {
         return error;
     }
-    weft_preempt_set_holds(1);
+    weft_preempt_hold();
     struct weft_fiber *fiber = NULL;
     error = create(&fiber, entry, arg, options, 0);
     if (WEFT_LIKELY(error == 0)) {
         start(fiber, out);
     }
-    weft_preempt_release_only();
+    weft_preempt_release();
     return error;
 }
 

@@ -2,10 +2,36 @@
 #include "remote.h"
 #include "sleep_queue.h"
 
+#if WEFT_PORT_PREEMPTS
+void weft_give_turn(struct weft_fiber *to)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    weft_key_t key = weft_port_mask();
+    weft_preempt_set_holds(0);
+    if (weft_is_banded(vcpu)) {
+        vcpu->successor = to;
+        to = NULL;
+    }
+    weft_leave_for(to, vcpu->head.current, vcpu, key);
+}
+#endif
+
+#if !WEFT_PORT_HAS_THREADS
+void weft_the_vcpu_notify(uint32_t reason)
+{
+    struct weft_vcpu *vcpu = weft_port_vcpu();
+    weft_key_t key = weft_port_lock(NULL);
+    vcpu->attention |= reason;
+    vcpu->ready |= WEFT_READY_WANTED;
+    weft_bands_call(vcpu, reconsider());
+    weft_port_unlock(key);
+}
+#endif
+
 void weft_vcpu_defer(weft_deferred_t work)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
-    weft_preempt_hold();
+    weft_preempt_set_holds(1);
     vcpu->deferred = work;
     vcpu->deferred_for = vcpu->head.current;
     weft_switch(vcpu->head.current, vcpu->head.idle, vcpu);
@@ -113,7 +139,8 @@ WEFT_INLINE void open_preemption(struct weft_vcpu *vcpu, struct weft_block *idle
 #if WEFT_PORT_PREEMPTS
     idle->fiber.priority_bit = WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
     idle->fiber.base_priority = WEFT_PRIORITY_IDLE;
-    idle->preempt_depth = 1; /* until run_to_end: a spawn leaves no hold behind */
+    idle->preempt_depth = 0;
+    weft_preempt_set_holds(1);
     vcpu->head.next = &idle->fiber;
 #endif
 }
@@ -141,10 +168,6 @@ static int run_to_end(struct weft_vcpu *vcpu, struct weft_fiber *idle)
     if (WEFT_PORT_MANY_VCPUS && weft_timers_open != NULL) {
         weft_timers_open(vcpu);
     }
-#if WEFT_PORT_PREEMPTS
-    weft_preempt_set_holds(1);
-    weft_block_of(idle)->preempt_depth = 0;
-#endif
     int ending = idle_loop(vcpu, idle);
     if (WEFT_PORT_MANY_VCPUS && weft_timers_close != NULL) {
         weft_timers_close(vcpu);
@@ -154,10 +177,13 @@ static int run_to_end(struct weft_vcpu *vcpu, struct weft_fiber *idle)
 
 int weft_run_(weft_entry_t first, void *arg, const weft_options_t *options)
 {
-    if (weft_vcpu_here() != NULL) {
+    if (weft_port_in_isr()) {
+        return -WEFT_EPERM;
+    }
+    if (weft_vcpu_head()->idle != NULL) {
         return -WEFT_EBUSY;
     }
-    if (weft_port_in_isr() || weft_port_is_masked()) {
+    if (weft_port_is_masked()) {
         return -WEFT_EPERM;
     }
     struct weft_block block;

@@ -29,6 +29,19 @@ WEFT_INLINE bool weft_can_switch(void)
     return weft_in_fiber() && WEFT_LIKELY(!weft_port_is_masked());
 }
 
+/* The same for a call that has no way to fail, and so goes on to weft_refuse_switch. */
+WEFT_INLINE bool weft_may_try_switch(void)
+{
+#ifdef WEFT_PORT_IS_LOCKED
+    return weft_in_fiber() && WEFT_LIKELY(!WEFT_PORT_IS_LOCKED());
+#else
+    return weft_can_switch();
+#endif
+}
+
+/* Panics. Not declared never to return, so that weft_yield needs no frame to call it. */
+void weft_refuse_switch(void);
+
 /* Anywhere. Its fibers that have not ended, and those on their way to it. */
 WEFT_INLINE size_t weft_vcpu_fiber_count(struct weft_vcpu *vcpu)
 {
@@ -39,18 +52,15 @@ WEFT_INLINE size_t weft_vcpu_fiber_count(struct weft_vcpu *vcpu)
 }
 
 /* Anywhere. Has the vCPU call weft_vcpu_serve at its next switch, or at once if it preempts. */
+#if WEFT_PORT_HAS_THREADS
 WEFT_INLINE void weft_vcpu_notify(struct weft_vcpu *vcpu, uint32_t reason)
 {
-#if WEFT_PORT_HAS_THREADS
     __atomic_fetch_or(&vcpu->attention, reason, __ATOMIC_RELEASE);
-#else
-    weft_key_t key = weft_port_lock(NULL);
-    vcpu->attention |= reason;
-    vcpu->ready |= WEFT_READY_WANTED;
-    weft_bands_call(vcpu, reconsider());
-    weft_port_unlock(key);
-#endif
 }
+#else
+void weft_the_vcpu_notify(uint32_t reason);
+#define weft_vcpu_notify(vcpu, reason) ((void)(vcpu), weft_the_vcpu_notify(reason))
+#endif
 
 /* Anywhere. Makes the vCPU read the clock at its next switch. */
 WEFT_INLINE void weft_vcpu_alarm(struct weft_vcpu *vcpu)
@@ -122,16 +132,8 @@ WEFT_INLINE int weft_reschedule(struct weft_fiber *self, struct weft_vcpu *vcpu)
 }
 
 /* Ends the caller's one hold, and runs `to`. If the vCPU preempts, `to` only has the next turn. */
-WEFT_INLINE int weft_switch(struct weft_fiber *self, struct weft_fiber *to, struct weft_vcpu *vcpu)
-{
-    weft_key_t key = weft_port_mask();
-    weft_preempt_set_holds(0);
-    if (weft_is_banded(vcpu)) {
-        vcpu->successor = to;
-        to = NULL;
-    }
-    return weft_leave_for(to, self, vcpu, key);
-}
+void weft_give_turn(struct weft_fiber *to);
+#define weft_switch(self, to, vcpu) ((void)(self), (void)(vcpu), weft_give_turn(to))
 
 #else
 

@@ -42,19 +42,7 @@ int weft_wait(struct weft_waitq *queue, weft_key_t key)
     return weft_leave(self, vcpu, key);
 }
 
-/* The fiber removes its own timeout, so no waker needs the sleep queue. */
-WEFT_INLINE int end_timeout(struct weft_fiber *self, int result)
-{
-    weft_key_t key = weft_preempt_lock();
-    if (WEFT_UNLIKELY(self->timeout.link == NULL)) {
-        weft_preempt_unlock(key);
-        return result == WEFT_EXPIRED ? -WEFT_ETIMEDOUT : result;
-    }
-    weft_sleepq_remove_and_unlock(&self->timeout, key);
-    return result;
-}
-
-/* weft_wait_begin. */
+/* weft_wait_begin, up to the explanation of a refusal. */
 WEFT_INLINE int begin(struct weft_waitq *queue, weft_key_t key, struct weft_fiber *self,
                       struct weft_vcpu *vcpu)
 {
@@ -66,6 +54,20 @@ WEFT_INLINE int begin(struct weft_waitq *queue, weft_key_t key, struct weft_fibe
     return refusal;
 }
 
+/* The second half. The fiber removes its own timeout, so no waker needs the sleep queue. */
+WEFT_INLINE int finish(uint64_t deadline, struct weft_fiber *self, struct weft_vcpu *vcpu)
+{
+    weft_sleepq_add(vcpu, &self->timeout, deadline);
+    int result = weft_reschedule(self, vcpu);
+    weft_key_t key = weft_preempt_lock();
+    if (WEFT_UNLIKELY(self->timeout.link == NULL)) {
+        weft_preempt_unlock(key);
+        return result == WEFT_EXPIRED ? -WEFT_ETIMEDOUT : result;
+    }
+    weft_sleepq_remove_and_unlock(&self->timeout, key);
+    return result;
+}
+
 /* In two halves, so that interrupts are on while the timeout is added. */
 int weft_wait_timed(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
 {
@@ -75,11 +77,7 @@ int weft_wait_timed(struct weft_waitq *queue, weft_key_t key, uint64_t deadline)
         return weft_wait_stealably(queue, key, deadline);
     }
     int refusal = begin(queue, key, self, vcpu);
-    if (WEFT_UNLIKELY(refusal != 0)) {
-        return explain(refusal);
-    }
-    weft_sleepq_add(vcpu, &self->timeout, deadline);
-    return end_timeout(self, weft_reschedule(self, vcpu));
+    return WEFT_LIKELY(refusal == 0) ? finish(deadline, self, vcpu) : explain(refusal);
 }
 
 int weft_wait_begin(struct weft_waitq *queue, weft_key_t key)
@@ -93,8 +91,5 @@ int weft_wait_finish(uint64_t deadline)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *self = vcpu->head.current;
-    if (deadline != UINT64_MAX) {
-        weft_sleepq_add(vcpu, &self->timeout, deadline);
-    }
-    return end_timeout(self, weft_reschedule(self, vcpu));
+    return deadline != UINT64_MAX ? finish(deadline, self, vcpu) : weft_reschedule(self, vcpu);
 }

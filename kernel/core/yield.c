@@ -1,8 +1,6 @@
 /* Giving up a turn without blocking. */
 #include "fiber.h"
 
-#include <weft/panic.h>
-
 /* In this order, so that whoever has become ready goes ahead of the fiber that yields. */
 static struct weft_fiber *serve_and_rotate(struct weft_fiber *fiber, struct weft_vcpu *vcpu)
 {
@@ -13,25 +11,17 @@ static struct weft_fiber *serve_and_rotate(struct weft_fiber *fiber, struct weft
     return weft_runq_first(vcpu);
 }
 
-/* Apart, and not known never to return, so that weft_yield needs no frame. */
-static WEFT_NOINLINE void refuse(void)
-{
-    if (!weft_can_switch()) {
-        weft_panic("yield where it cannot switch");
-    }
-}
-
 void weft_yield(void)
 {
     /* Without ISRs, a critical section shows in the vCPU's attention. */
-    if (WEFT_CHECKS && !(WEFT_PORT_HAS_ISRS ? weft_can_switch() : weft_in_fiber())) {
-        refuse();
+    if (WEFT_CHECKS && !(WEFT_PORT_HAS_ISRS ? weft_may_try_switch() : weft_in_fiber())) {
+        weft_refuse_switch();
         return;
     }
     struct weft_vcpu *vcpu = weft_port_vcpu();
     if (WEFT_UNLIKELY(weft_vcpu_attention(vcpu) != 0)) {
         if (WEFT_CHECKS && weft_vcpu_is_critical(vcpu)) {
-            refuse();
+            weft_refuse_switch();
             return;
         }
         weft_vcpu_defer(serve_and_rotate);

@@ -108,6 +108,26 @@ int weft_port_idle(struct weft_vcpu *vcpu, uint64_t deadline)
     return 0;
 }
 
+#if !WEFT_SWITCH_BY_CALL
+/* PendSV is held off by a mask, or by a debugger that steps. */
+void weft_cortex_m_await_switch(void)
+{
+    if (WEFT_CHECKS && weft_port_was_masked(0)) {
+        weft_refuse_switch();
+    }
+    uint32_t bits;
+    __asm__ volatile(".syntax unified\n"
+                     "1:\tbl weft_cortex_m_end_stepping\n\t"
+                     "ldr %0, %1\n\t"
+                     "lsls %0, %0, #3\n\t" /* PENDSVSET */
+                     "bmi 1b"
+                     : "=&l"(bits)
+                     : "m"(WEFT_ICSR)
+                     : "lr", "cc", "memory");
+    weft_cortex_m_others_ran();
+}
+#endif
+
 void weft_clock_interrupt(void)
 {
     weft_vcpu_alarm(&weft_the_vcpu);

@@ -78,11 +78,16 @@ WEFT_INLINE void weft_port_copy(void *to, const void *from, size_t size)
     } while (size != 0);
 }
 
-WEFT_INLINE bool weft_port_is_masked(void)
+WEFT_INLINE weft_key_t weft_cortex_m_lock_mask(void)
 {
     weft_key_t key;
     __asm__ volatile("mrs %0, " WEFT_LOCK_MASK : "=r"(key));
-    return weft_port_was_masked(key);
+    return key;
+}
+
+WEFT_INLINE bool weft_port_is_masked(void)
+{
+    return weft_port_was_masked(weft_cortex_m_lock_mask());
 }
 
 WEFT_INLINE void weft_cortex_m_init_errno(struct weft_fiber *fiber)
@@ -131,34 +136,27 @@ WEFT_INLINE void weft_port_context_init(struct weft_fiber *fiber, char *top, wef
     frame->r0 = arg;
     frame->lr = (uintptr_t)weft_cortex_m_start + 2U;
     frame->pc = (uintptr_t)entry & ~1U;
-    frame->xpsr = 1U << 24U; /* Thumb */
+    frame->xpsr = WEFT_XPSR_THUMB;
     weft_block_of(fiber)->port.sp = frame;
     weft_block_of(fiber)->port.exc_return = 0xFFFFFFFDU; /* thread mode, PSP, no floats */
     weft_cortex_m_init_errno(fiber);
 }
 
-/* Thumb-2 makes the address of the System Control Space in one instruction. */
-#define WEFT_ICSR_OFFSET (WEFT_MAINLINE ? WEFT_SCS_ICSR : 0)
+void weft_cortex_m_await_switch(void);
 
-/* Returns once PendSV has been taken. A debugger holds it off while it steps, so that is polled,
- * which also does the work of a DSB. The ISB makes the first look enough. */
+/* Returns once PendSV has been taken. Looking at it also does the work of a DSB, and the ISB makes
+ * one look enough. */
 WEFT_INLINE void weft_port_dispatch(void)
 {
     uint32_t bits = WEFT_ICSR_PENDSVSET;
-    __asm__ volatile(".syntax unified\n\t"
-                     "str %0, [%1, %2]\n"
-                     "1:\tisb\n\t"
-                     "ldr %0, [%1, %2]\n\t"
-                     "lsls %0, %0, #3\n\t"
-                     "bpl 2f\n\t"
-                     "bl weft_cortex_m_end_stepping\n\t"
-                     "b 1b\n"
-                     "2:"
-                     : "+&l"(bits)
-                     : "l"(WEFT_SCS + WEFT_SCS_ICSR - WEFT_ICSR_OFFSET), "i"(WEFT_ICSR_OFFSET)
-                     : "lr", "cc", "memory");
+    __asm__ volatile("str %0, %1\n\tisb\n\tldr %0, %1" : "+&l"(bits), "+m"(WEFT_ICSR) : : "memory");
     weft_cortex_m_others_ran();
+    if (WEFT_UNLIKELY((bits & WEFT_ICSR_PENDSVSET) != 0)) {
+        weft_cortex_m_await_switch();
+    }
 }
+
+#define WEFT_PORT_IS_LOCKED() (weft_cortex_m_lock_mask() != 0)
 
 WEFT_INLINE void weft_port_request_switch(void)
 {

@@ -197,12 +197,27 @@ TEST(cpu_a_masked_give_lets_no_interrupt_in)
 
 #if WEFT_CHECKS
 
-TEST(cpu_a_masked_yield_panics)
-{
-    test_expect_panic("main", "yield");
-    WRITE_SPECIAL(primask, 1);
-    weft_yield();
-}
+#define SWITCHES_UNDER(mask, value)                                                                \
+    TEST(cpu_a_yield_under_##mask##_panics)                                                        \
+    {                                                                                              \
+        test_spawn(take_and_mark, NULL, 0);                                                        \
+        test_expect_panic("main", "yield");                                                        \
+        WRITE_SPECIAL(mask, value);                                                                \
+        weft_yield();                                                                              \
+        CHECK(false);                                                                              \
+    }                                                                                              \
+    TEST(cpu_an_exit_under_##mask##_panics)                                                        \
+    {                                                                                              \
+        test_expect_panic("main", "exit");                                                         \
+        WRITE_SPECIAL(mask, value);                                                                \
+        weft_exit(NULL);                                                                           \
+    }
+
+SWITCHES_UNDER(primask, 1)
+#if WEFT_MAINLINE
+SWITCHES_UNDER(basepri, 0xC0)
+SWITCHES_UNDER(faultmask, 1)
+#endif
 
 TEST(cpu_a_yield_in_an_interrupt_panics)
 {

@@ -73,13 +73,16 @@ WEFT_INLINE bool weft_is_cooperative_(int priority)
 }
 
 /* Returns `copy`, so that the address of the original goes nowhere and the compiler still knows
- * what it holds after other calls. */
+ * what it holds after other calls. Of an object that it cannot see, it knows nothing anyway. */
 WEFT_INLINE const weft_options_t *weft_shield_(const weft_options_t *options, weft_options_t *copy)
 {
-    if (!WEFT_BANDS_COST_FLASH_ || options == NULL) {
+    if (!WEFT_BANDS_COST_FLASH_ || options == NULL ||
+        __builtin_object_size(options, 0) == SIZE_MAX) {
         return options;
     }
-    *copy = *options;
+    /* Field by field, so that the original need not be built at all. */
+    *copy = WEFT_LITERAL(weft_options_t, options->name, options->stack, options->stack_size,
+                         options->pool, options->arg_size, options->priority, options->joinable);
     return copy;
 }
 
