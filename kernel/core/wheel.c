@@ -10,7 +10,7 @@
 #ifdef WEFT_PORT_WHEEL_SLOTS
 
 #define SLOTS WEFT_PORT_WHEEL_SLOTS
-#define SLOT_US 64U
+#define SLOT_US 16U
 #define SLOTS_AT_ONCE 8U
 
 /* A wake goes on to the control block that ends in the timeout, and the first frames below that. */
@@ -61,25 +61,28 @@ static struct weft_timeout *take_first_slot(struct weft_wheel *wheel)
 /* Several lists in step, so that their cache misses overlap. */
 static void move_to_heap(struct weft_wheel *wheel, struct weft_timeout **heap)
 {
-    struct weft_timeout *lists[SLOTS_AT_ONCE];
-    size_t count = 0;
-    while (count < SLOTS_AT_ONCE && wheel->marked != 0) {
-        lists[count] = take_first_slot(wheel);
-        __builtin_prefetch(lists[count]);
-        count += lists[count] != NULL;
+    struct weft_timeout *heads[SLOTS_AT_ONCE];
+    size_t lists = 0;
+    while (lists < SLOTS_AT_ONCE && wheel->marked != 0) {
+        heads[lists] = take_first_slot(wheel);
+        lists += heads[lists] != NULL;
     }
-    for (size_t i = 0; count != 0; i = i + 1 < count ? i + 1 : 0) {
-        struct weft_timeout *timeout = lists[i];
-        lists[i] = timeout->children[0];
-        __builtin_prefetch(lists[i]);
-        if (lists[i] == NULL) {
-            lists[i] = lists[--count];
+    while (lists != 0) {
+        for (size_t i = 0; i < lists; i++) {
+            __builtin_prefetch(heads[i]);
         }
-        for (size_t below = CACHE_LINE; below <= BYTES_TO_WAKE; below += CACHE_LINE) {
-            __builtin_prefetch((const void *)((uintptr_t)timeout - below));
+        size_t left = 0;
+        for (size_t i = 0; i < lists; i++) {
+            struct weft_timeout *timeout = heads[i];
+            for (size_t below = CACHE_LINE; below <= BYTES_TO_WAKE; below += CACHE_LINE) {
+                __builtin_prefetch((const void *)((uintptr_t)timeout - below));
+            }
+            heads[left] = timeout->children[0];
+            left += heads[left] != NULL;
+            timeout->children[0] = NULL;
+            weft_timeouts_merge(heap, *heap, timeout);
         }
-        timeout->children[0] = NULL;
-        weft_timeouts_merge(heap, *heap, timeout);
+        lists = left;
     }
 }
 

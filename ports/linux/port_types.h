@@ -2,7 +2,7 @@
 #define WEFT_PORT_TYPES_H
 
 #define WEFT_PORT_PREEMPTS 0
-#define WEFT_PORT_WHEEL_SLOTS 4096U
+#define WEFT_PORT_WHEEL_SLOTS 16384U
 
 #include "../host/host_types.h"
 #include "../x86_64/types.h"
