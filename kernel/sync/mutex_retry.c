@@ -6,20 +6,12 @@
  */
 #include "../core/fiber.h"
 #include "mutex.h"
+#include "retry.h"
 
 #if WEFT_PORT_MANY_VCPUS
 
-#define ATTEMPTS 8U
-
 /* A look at the owner's state disturbs its vCPU, and most retries are over sooner. */
 #define FIRST_LOOK 3U
-
-/* Long enough for the owner to get a run of locks out of the cache line: a microsecond or two. */
-static void stay_away(void)
-{
-    weft_port_back_off(10);
-    weft_port_back_off(11);
-}
 
 static bool is_blocked(const struct weft_fiber *fiber)
 {
@@ -45,7 +37,7 @@ weft_key_t weft_mutex_retry(weft_mutex_t *mutex, weft_key_t key)
                          owner->priority_bit < weft_runq_first(vcpu)->priority_bit)) {
             return key;
         }
-        if (attempt == ATTEMPTS || (attempt >= FIRST_LOOK && is_fiber && is_blocked(owner))) {
+        if (attempt == WEFT_RETRIES || (attempt >= FIRST_LOOK && is_fiber && is_blocked(owner))) {
             mutex->sharing_ = WEFT_MUTEX_STALLED;
             return key;
         }
@@ -53,7 +45,7 @@ weft_key_t weft_mutex_retry(weft_mutex_t *mutex, weft_key_t key)
         weft_fiber_t handle = is_local ? weft_fiber_handle(owner) : (weft_fiber_t){0};
         weft_port_unlock(key);
         if (!is_local || weft_yield_to(handle) != 0) {
-            stay_away();
+            weft_stay_away();
         }
         key = weft_port_lock(&mutex->queue_.lock);
     }

@@ -1,5 +1,6 @@
 #include "../core/wait.h"
 #include "outsider.h"
+#include "retry.h"
 
 #include <weft/panic.h>
 #include <weft/rwlock.h>
@@ -37,7 +38,33 @@ static void admit(weft_rwlock_t *lock, weft_key_t key)
         }
         weft_waitq_pause(key);
     }
+#if WEFT_PORT_MANY_VCPUS
+    lock->shared_ |= lock->queue_.must_post;
+#endif
     weft_waitq_unlock(&lock->queue_, key);
+}
+
+/* Waits a little outside the queue, for the reason that mutex_retry.c gives, if that is likely to
+ * pay. It has then released the queue's lock. Readers also make way for those in the queue, since
+ * any number of them get through at once afterwards. */
+static bool stand_back(weft_rwlock_t *lock, weft_key_t key, bool writing, unsigned attempt)
+{
+#if WEFT_PORT_MANY_VCPUS
+    bool has_waiters = lock->queue_.first != NULL;
+    lock->shared_ = lock->shared_ && attempt < WEFT_RETRIES;
+    if (lock->shared_ && !(writing && has_waiters) && weft_can_switch()) {
+        weft_port_unlock(key);
+        const struct weft_waiter *self = &weft_current()->waiter;
+        if (!writing && (has_waiters || attempt % 2 != 0) && self->next != self) {
+            weft_yield();
+        } else {
+            weft_stay_away();
+        }
+        return true;
+    }
+#endif
+    (void)lock, (void)key, (void)writing, (void)attempt;
+    return false;
 }
 
 static int wait_for(weft_rwlock_t *lock, weft_key_t key, bool writing, weft_deadline_t deadline)
@@ -78,6 +105,9 @@ static int acquire(weft_rwlock_t *lock, bool writing, weft_deadline_t deadline)
         } else if (deadline.private_ == 0) {
             result = -WEFT_ETIMEDOUT;
         } else if (weft_in_fiber()) {
+            if (stand_back(lock, key, writing, attempt)) {
+                continue;
+            }
             return wait_for(lock, key, writing, deadline);
         }
         weft_port_unlock(key);

@@ -14,12 +14,12 @@ typedef struct {
     struct weft_waitq queue_;
     uintptr_t writer_; /* its id */
     uint32_t readers_;
+#if WEFT_PORT_MANY_VCPUS
+    bool shared_; /* it has been handed to another vCPU, and no retry has failed since */
+#endif
 } weft_rwlock_t;
 
-#define WEFT_RWLOCK_INIT                                                                           \
-    {                                                                                              \
-        WEFT_WAITQ_INIT, 0, 0                                                                      \
-    }
+#define WEFT_RWLOCK_INIT WEFT_ZERO
 
 void weft_rwlock_init(weft_rwlock_t *lock);
 
