@@ -34,6 +34,9 @@ typedef weft_mutex_t entrant_mutex_t;
 #define yield weft_yield
 #include "locking.h"
 
+#define sleep_us(us) BENCH_CHECK(weft_sleep(us) == 0)
+#include "loaded.h"
+
 static void *nap(void *unused)
 {
     for (uint32_t us = bench_next_nap(); us != 0; us = bench_next_nap()) {
@@ -94,5 +97,6 @@ BENCH(visit, visit, false);
 BENCH_CACHE_LINE(visit);
 BENCH(visit_owner, visit, true);
 BENCH_CACHE_LINE(visit_owner);
+BENCH(lateness_loaded, lateness_loaded, 99);
 BENCH(sleepers_100k, sleepers, CROWD);
 BENCH(spawn_first, spawn_first, CROWD);

@@ -258,6 +258,13 @@ static void unlock(fibers::mutex *mutex)
 
 #include "linux/locking.h"
 
+static void sleep_us(uint32_t us)
+{
+    boost::this_fiber::sleep_for(microseconds(us));
+}
+
+#include "linux/loaded.h"
+
 using parcel_channel = fibers::buffered_channel<parcel>;
 
 static void *open_channel()
@@ -295,6 +302,7 @@ FIBER(chan_1, stream, 1);
 FIBER(chan_2, stream, 2);
 FIBER(xvcpu_pingpong, pingpong_across, 2000);
 FIBER(lateness, lateness, 0);
+FIBER(lateness_loaded, lateness_loaded, 99);
 FIBER(pipeline_1, pipeline, 1);
 FIBER(pipeline_2, pipeline, 2);
 FIBER(mutex_contended, share_mutexes, 1);
