@@ -19,7 +19,7 @@
 #define WEFT_TRAIT_STEALABLE 0x08U   /* its vCPU may pass it to an idle one */
 #define WEFT_TRAIT_LIBC 0x10U        /* it has libc state that its exit must free */
 #define WEFT_TRAIT_SENDS_FRONT 0x80U /* it waits to send to the front of a channel */
-#define WEFT_TRAIT_SELECTING 0x80U   /* with WEFT_CMSIS: its waiter's data is a weft_selection */
+#define WEFT_TRAIT_SELECTING 0x40U   /* with WEFT_CMSIS: its waiter's data is a weft_selection */
 
 /* Why a vCPU's next switch must go through its idle context. */
 #define WEFT_ATTENTION_ALARM 0x01U  /* the clock must be read */
