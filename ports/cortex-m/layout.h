@@ -31,6 +31,7 @@
 #define weft_cortex_m_leave_idle WEFT_PASTE(weft_cortex_m_leave_idle_pendsv_guard, WEFT_GUARD)
 #endif
 
+#define WEFT_VCPU_PORT_MARK 11
 #define WEFT_VCPU_BANDS (120 + WEFT_CMSIS * 200)
 #define WEFT_FIBER_RESULT 32
 #define WEFT_FIBER_STACK_BASE 64

@@ -14,6 +14,7 @@ struct weft_main_stack weft_cortex_m_main_stack;
 _Static_assert(offsetof(struct weft_block, fiber) == sizeof(weft_port_fiber_t), "switch.S");
 _Static_assert(sizeof(struct weft_block) <= WEFT_PORT_BLOCK_BYTES, "port_stack.h");
 #if WEFT_PORT_PREEMPTS
+_Static_assert(offsetof(struct weft_vcpu, head.port_mark) == WEFT_VCPU_PORT_MARK, "layout.h");
 _Static_assert(offsetof(struct weft_vcpu, bands) == WEFT_VCPU_BANDS, "layout.h");
 #endif
 

@@ -1,5 +1,12 @@
 /* Part of switch.S: the switch in the PendSV handler. */
 
+    /* Tells tick_clock.c that the SysTick handler has returned, and starts again. */
+    .macro clear_mark vcpu
+    movs r0, #0
+    strb r0, [\vcpu, #WEFT_VCPU_PORT_MARK]
+    b 0b
+    .endm
+
     /* Calls the first function of the table in r0. PendSV then returns, or starts again. */
     .macro decide
     .cfi_remember_state
@@ -81,10 +88,13 @@ function weft_pendsv_handler
 #endif
     msr psp, r2
 5:  bx lr
-10: ldr r0, [r1, #WEFT_VCPU_BANDS]
+10: lsrs r3, #24
+    bne 11f
+    ldr r0, [r1, #WEFT_VCPU_BANDS]
     cmp r0, #0
     beq 5b
     decide
+11: clear_mark r1
     overflow_exit
 #if WEFT_FPU
     /* Either store also makes the core finish its lazy save of s0 to s15, so nothing is written
@@ -176,16 +186,24 @@ function weft_pendsv_handler
 #endif
     msr psp, r2
 5:  bx lr
+10:
+#if __ARM_ARCH > 6
+    lsrs r3, #24
+    bne 11f
+#endif
 #if WEFT_CMSIS /* too far for the offset of a 16-bit load */
-10: movs r0, #(WEFT_VCPU_BANDS / 4)
+    movs r0, #(WEFT_VCPU_BANDS / 4)
     lsls r0, r0, #2
     ldr r0, [r2, r0]
 #else
-10: ldr r0, [r2, #WEFT_VCPU_BANDS]
+    ldr r0, [r2, #WEFT_VCPU_BANDS]
 #endif
     cmp r0, #0
     beq 5b
     decide
+#if __ARM_ARCH > 6
+11: clear_mark r2
+#endif
     overflow_exit
     .ltorg
 end weft_pendsv_handler

@@ -26,7 +26,7 @@ static struct {
     uint32_t left;   /* the counter less one, as last read: the tick comes as it reaches 0 */
     uint8_t counted; /* ENTERED and PENDING, if that wrap is in last_wrap */
     bool returned;   /* the handler has returned since its last call */
-    bool marked;     /* that call has pended PendSV, which cannot come until then */
+    bool marked;     /* that call set port_mark for PendSV to clear, which comes no sooner */
 } tick;
 
 /* Counts the wraps since the last reading. `owed` is ENTERED for weft_clock_tick, otherwise 0. */
@@ -34,8 +34,7 @@ static void read_counter(uint32_t owed)
 {
     uint32_t counted = tick.counted;
     uint32_t left = WEFT_SYST_CVR - 1U;
-    uint32_t pending = WEFT_ICSR;
-    if ((pending & WEFT_ICSR_PENDSTSET) != 0) {
+    if ((WEFT_ICSR & WEFT_ICSR_PENDSTSET) != 0) {
         left = WEFT_SYST_CVR - 1U;
         owed |= PENDING;
     } else if (counted >= PENDING) {
@@ -47,7 +46,7 @@ static void read_counter(uint32_t owed)
     bool active = SEES_HANDLER ? (WEFT_SHCSR & WEFT_SHCSR_SYSTICKACT) != 0
                                : weft_cortex_m_ipsr() == SYSTICK_EXCEPTION;
     bool returned =
-        tick.returned || (MARKS_CALL && tick.marked && (pending & WEFT_ICSR_PENDSVSET) == 0);
+        tick.returned || (MARKS_CALL && tick.marked && weft_the_vcpu.head.port_mark == 0);
     if (!active && (SEES_HANDLER || weft_cortex_m_ipsr() == 0)) {
         tick.returned = true;
         counted &= owed;
@@ -140,6 +139,7 @@ void weft_clock_tick(uint32_t period_us)
     if (MARKS_CALL) {
         /* Outside weft_run, PendSV may have any priority and any handler. */
         tick.marked = weft_the_vcpu.head.current != NULL;
+        weft_the_vcpu.head.port_mark = tick.marked;
         WEFT_ICSR = tick.marked ? WEFT_ICSR_PENDSVSET : 0;
     }
     if (tick.period != 0) {

@@ -114,6 +114,21 @@ TEST(tick_clock_is_right_before_the_call_though_a_fiber_was_busy_and_nobody_read
     await_tick();
     check_time();
 }
+
+static void pend_a_switch_and_check_time_late(void)
+{
+    ICSR = ICSR_PENDSVSET;
+    check_time_late();
+}
+
+TEST(tick_clock_is_right_before_the_call_though_another_switch_is_pending)
+{
+    start_and_mark_origin();
+    await_tick();
+    before_tick = pend_a_switch_and_check_time_late;
+    await_tick();
+    check_time();
+}
 #endif
 
 TEST(tick_clock_is_right_before_the_call_though_the_core_was_idle_and_nobody_read_it)

@@ -119,12 +119,13 @@ struct weft_fiber {
 };
 
 /* How every vCPU record begins. Outside weft_run it is all zero. A port that preempts switches from
- * `current` to `next`, which it may do at any moment if the two fields after them are 0. */
+ * `current` to `next`, which it may do at any moment if the three fields after them are 0. */
 struct weft_vcpu_head {
     struct weft_fiber *current;
     struct weft_fiber *next;
     uint16_t holds;          /* see kernel/core/preempt.h */
-    uint16_t undecided;      /* `next` may be out of date */
+    uint8_t undecided;       /* `next` may be out of date */
+    uint8_t port_mark;       /* the port's own: its next switch clears it */
     struct weft_fiber *idle; /* the context of weft_run's caller */
 };
 
