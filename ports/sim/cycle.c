@@ -10,6 +10,7 @@
 
 /* For a run that goes on with no interrupt at all. */
 #define PATIENCE_IN_SWITCHES 10000U
+#define SHORT_CHAIN 16U
 
 static weft_fiber_t suspect;
 static unsigned switches_left; /* 0 if there is no suspect */
@@ -73,6 +74,21 @@ void weft_sim_report_cycle(void)
     weft_sim_freeze(false);
 }
 
+/* Rules out most waits without is_in_cycle's search of all fibers for each link. */
+static bool may_close_cycle(const struct weft_fiber *fiber)
+{
+    for (unsigned length = 0; length < SHORT_CHAIN; length++) {
+        weft_fiber_info_t info;
+        info.wait_count = 0;
+        struct weft_blocker_key blocker = weft_wait_describe(fiber, &info);
+        if (blocker.owner == NULL) {
+            return weft_has_blocker(blocker);
+        }
+        fiber = blocker.owner;
+    }
+    return true;
+}
+
 void weft_sim_look_for_cycle(struct weft_fiber *leaving)
 {
     if (switches_left == 1) {
@@ -81,10 +97,7 @@ void weft_sim_look_for_cycle(struct weft_fiber *leaving)
         switches_left--;
     }
     weft_sim_freeze(true);
-    weft_fiber_info_t info;
-    info.wait_count = 0;
-    if (weft_has_blocker(weft_wait_describe(leaving, &info)) &&
-        is_in_cycle(weft_fiber_handle(leaving))) {
+    if (may_close_cycle(leaving) && is_in_cycle(weft_fiber_handle(leaving))) {
         suspect = weft_fiber_handle(leaving);
         switches_left = PATIENCE_IN_SWITCHES;
     }
