@@ -1,8 +1,5 @@
 #include "gate.h"
 
-/* Waking a thread takes longer than many answers do. */
-#define POLL_US 20U
-
 void weft_gate_init(struct weft_gate *gate, uint8_t kind)
 {
     gate->for_fiber = weft_in_fiber();
@@ -14,22 +11,9 @@ void weft_gate_init(struct weft_gate *gate, uint8_t kind)
     }
 }
 
-static bool poll_for_ring(struct weft_bell *bell)
-{
-    for (uint64_t start = weft_now(); weft_now() - start < POLL_US;) {
-        if (weft_bell_wait(bell, 0)) {
-            return true;
-        }
-        __builtin_ia32_pause();
-    }
-    return false;
-}
-
 static int block_thread(struct weft_gate *gate, uint64_t deadline)
 {
-    return poll_for_ring(&gate->thread) || weft_bell_wait(&gate->thread, deadline)
-               ? 0
-               : WEFT_TIME_IS_UP;
+    return weft_bell_poll_and_wait(&gate->thread, deadline) ? 0 : WEFT_TIME_IS_UP;
 }
 
 /* With no deadline it cannot be interrupted. */

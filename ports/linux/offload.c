@@ -57,13 +57,6 @@ static void free_place(weft_offload_pool_t *pool)
     hand_out_places(pool, key);
 }
 
-/* Returns false, having left the line, if none has come in time. */
-static bool await_job(struct idle_thread *self)
-{
-    return weft_bell_poll_and_wait(&self->gate.thread, weft_now() + IDLE_US) ||
-           weft_gate_wait_in_line(&self->gate, &idle.line, &idle.lock, WEFT_NO_WAIT) == 0;
-}
-
 static void *serve(void *first_job)
 {
     pthread_detach(pthread_self());
@@ -82,7 +75,7 @@ static void *serve(void *first_job)
         weft_port_unlock(key);
         free_place(job->pool);
         job->finish(job);
-    } while (await_job(&self));
+    } while (weft_gate_wait_in_line(&self.gate, &idle.line, &idle.lock, weft_after(IDLE_US)) == 0);
     return NULL;
 }
 
