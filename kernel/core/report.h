@@ -6,8 +6,8 @@
 
 #define WEFT_REPORT_NAME_LIMIT 64U
 
-/* Writes "weft: panic in fiber "name": cause" and a newline. A long name is cut short, and control
- * characters in it become '?'. */
+/* Writes "weft: panic in fiber "name": cause" and a newline. A long name is cut short. Its quotes and
+ * all but printable ASCII become '?', since there is no room here to decode UTF-8's controls. */
 static inline void weft_report_panic(const char *fiber, const char *cause,
                                      void (*write)(const char *text))
 {
@@ -16,8 +16,8 @@ static inline void weft_report_panic(const char *fiber, const char *cause,
         write(" in fiber \"");
         char letter[2] = "";
         for (size_t i = 0; i < WEFT_REPORT_NAME_LIMIT && fiber[i] != '\0'; i++) {
-            bool is_control = (unsigned char)fiber[i] < ' ' || fiber[i] == '\x7f';
-            letter[0] = (char)(is_control ? '?' : fiber[i]);
+            bool is_plain = fiber[i] >= ' ' && fiber[i] <= '~' && fiber[i] != '"';
+            letter[0] = (char)(is_plain ? fiber[i] : '?');
             write(letter);
         }
         write("\"");
