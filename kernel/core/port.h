@@ -10,7 +10,8 @@
  *   WEFT_PORT_INLINE_HEADER the file that defines the rest of what is WEFT_INLINE here
  *   WEFT_PORT_TYPES_HEADER  the file that defines weft_port_fiber_t, which lies right below each
  *                           control block, and WEFT_PORT_PREEMPTS, _STACK_MINIMUM, _STACK_RESERVE,
- *                           _FRAME_ALIGN, _BLOCK_ALIGN and _BLOCK_SKEW */
+ *                           _FRAME_ALIGN, _BLOCK_ALIGN and _BLOCK_SKEW; with many vCPUs, also
+ *                           _WHEEL_SLOTS if it wants wheel.c */
 #ifndef WEFT_CORE_PORT_H
 #define WEFT_CORE_PORT_H
 

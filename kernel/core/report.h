@@ -6,8 +6,9 @@
 
 #define WEFT_REPORT_NAME_LIMIT 64U
 
-/* Writes "weft: panic in fiber "name": cause" and a newline. A long name is cut short. Its quotes and
- * all but printable ASCII become '?', since there is no room here to decode UTF-8's controls. */
+/* Writes "weft: panic in fiber "name": cause" and a newline. A long name is cut short. Its quotes
+ * and all but printable ASCII become '?', since there is no room here to decode UTF-8's controls.
+ */
 static inline void weft_report_panic(const char *fiber, const char *cause,
                                      void (*write)(const char *text))
 {
