@@ -4,8 +4,8 @@ ifeq ($(PORT) $(origin CMSIS) $(CMSIS),linux command line 1)
 $(error CMSIS=1 needs preemption: give PORT=sim or a BOARD)
 endif
 
-CMSIS_TEST_SOURCES := tests/harness/harness.c tests/harness/$(if $(BOARD),bare_metal,host).c \
-    $(wildcard tests/cmsis/*.c) $(addprefix tests/portable/,support.c bands.c inherit.c)
+CMSIS_TEST_SOURCES := $(HARNESS_SOURCES) $(wildcard tests/cmsis/*.c) \
+    $(addprefix tests/portable/,support.c bands.c inherit.c chan_buffer.c)
 
 $(OUT)/weft-cmsis-tests$(EXE): $(call objects,$(CMSIS_TEST_SOURCES)) $(RUNTIME)
 	$(link)

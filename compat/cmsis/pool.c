@@ -5,9 +5,9 @@
 
 #include "layer.h"
 
-/* A free block begins with the offset of the next, disguised by this. Data seldom looks like that,
+/* A free block begins with the offset of the next, XORed with this. Data seldom looks like that,
  * so only a block that does is looked for in the list, to catch a second free. */
-#define DISGUISE 0xD300D300U
+#define LINK_MASK 0xD300D300U
 
 typedef uint32_t __attribute__((may_alias)) word_t;
 
@@ -56,7 +56,7 @@ osMemoryPoolId_t osMemoryPoolNew(uint32_t block_count, uint32_t block_size,
     pool->block_size = block_size;
     pool->space = block_count;
     for (uint32_t offset = 0; offset != size; offset += stride) {
-        *link_at(pool, offset) = (offset + stride) ^ DISGUISE;
+        *link_at(pool, offset) = (offset + stride) ^ LINK_MASK;
     }
     return pool;
 }
@@ -85,7 +85,7 @@ void *osMemoryPoolAlloc(osMemoryPoolId_t mp_id, uint32_t timeout)
     }
     pool->space--;
     word_t *block = link_at(pool, pool->first_free);
-    pool->first_free = *block ^ DISGUISE;
+    pool->first_free = *block ^ LINK_MASK;
     *block = 0;
     weft_port_unlock(key);
     return block;
@@ -93,12 +93,12 @@ void *osMemoryPoolAlloc(osMemoryPoolId_t mp_id, uint32_t timeout)
 
 WEFT_INLINE bool is_free(const struct pool *pool, uint32_t offset)
 {
-    if (WEFT_LIKELY((*link_at(pool, offset) ^ DISGUISE) > pool->size)) {
+    if (WEFT_LIKELY((*link_at(pool, offset) ^ LINK_MASK) > pool->size)) {
         return false;
     }
     uint32_t listed = pool->first_free;
     while (listed < pool->size && listed != offset) {
-        listed = *link_at(pool, listed) ^ DISGUISE;
+        listed = *link_at(pool, listed) ^ LINK_MASK;
     }
     return listed == offset;
 }
@@ -121,7 +121,7 @@ osStatus_t osMemoryPoolFree(osMemoryPoolId_t mp_id, void *block)
     } else if (WEFT_UNLIKELY(is_free(pool, (uint32_t)offset))) {
         status = osErrorResource;
     } else {
-        *(word_t *)block = pool->first_free ^ DISGUISE;
+        *(word_t *)block = pool->first_free ^ LINK_MASK;
         pool->first_free = (uint32_t)offset;
         pool->space++;
     }

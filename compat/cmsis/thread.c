@@ -247,7 +247,7 @@ static int divert(thread_t *thread, weft_fiber_t fiber)
 }
 
 /* With preemption disabled. Lets a diverted thread end, ahead of every other. */
-static void see_out(const thread_t *thread, weft_fiber_t fiber)
+static void run_to_exit(const thread_t *thread, weft_fiber_t fiber)
 {
     weft_fiber_t self = weft_self();
     int priority = (int)weft_current()->base_priority;
@@ -271,7 +271,7 @@ static int await_end(thread_t *thread)
     thread->is_awaited = true;
     int error = divert(thread, fiber);
     if (error == 0 && is_alive(thread, fiber)) {
-        see_out(thread, fiber);
+        run_to_exit(thread, fiber);
     }
     return error;
 }

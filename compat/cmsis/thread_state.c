@@ -84,7 +84,7 @@ osStatus_t osThreadSuspend(osThreadId_t thread_id)
     thread_t *thread = thread_id;
     if (weft_cmsis_is(thread, WEFT_CMSIS_THREAD) && thread->fiber.private_ == weft_current() &&
         weft_cmsis_may_block() && (WEFT_CHECKS || !weft_port_is_masked())) {
-        int error = weft_suspend_self();
+        int error = weft_suspend(thread->fiber);
         if (WEFT_LIKELY(error == 0)) {
             return osOK;
         }
