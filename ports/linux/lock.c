@@ -96,10 +96,10 @@ WEFT_INLINE bool take(weft_lock_t *lock, uintptr_t *word, pid_t id)
 /* The holder's bookkeeping. Returns the key. */
 WEFT_INLINE weft_key_t count_streak(struct weft_linux_vcpu *self, weft_lock_t *lock, unsigned level)
 {
-    if (lock->streak_owner != self->tag) {
-        lock->streak_owner = self->tag;
-        lock->streak = 0;
-    } else if (WEFT_UNLIKELY(++lock->streak >> lock->penalty >= FIRST_STREAK) &&
+    /* With no branch: who had a shared lock last is as good as random. */
+    lock->streak = (lock->streak + 1) & (0U - (lock->streak_owner == self->tag));
+    lock->streak_owner = self->tag;
+    if (WEFT_UNLIKELY(lock->streak >> lock->penalty >= FIRST_STREAK) &&
                self != &weft_linux_no_vcpu &&
                __atomic_load_n(&weft_lock_can_bias, __ATOMIC_RELAXED)) {
         weft_key_t inside = &self->thread.inside[level];

@@ -50,8 +50,6 @@ WEFT_INLINE weft_key_t weft_lock_as(struct weft_thread *thread, weft_lock_t *loc
 
 WEFT_INLINE weft_key_t weft_port_lock(weft_lock_t *lock)
 {
-    /* Or else the load would fetch a shared copy of the line, and the store fetch it again. */
-    __asm__("prefetchw %0" : : "m"(*lock));
     return weft_lock_as(weft_this_thread(), lock, 0);
 }
 
