@@ -10,7 +10,6 @@
 
 /* For a run that goes on with no interrupt at all. */
 #define PATIENCE_IN_SWITCHES 10000U
-#define SHORT_CHAIN 16U
 
 static weft_fiber_t suspect;
 static unsigned switches_left; /* 0 if there is no suspect */
@@ -74,19 +73,17 @@ void weft_sim_report_cycle(void)
     weft_sim_freeze(false);
 }
 
-/* Rules out most waits without is_in_cycle's search of all fibers for each link. */
+/* Rules out most waits without is_in_cycle's search of all fibers for each link: the fiber must
+ * wait for another with no deadline, and have something that another could wait for. */
 static bool may_close_cycle(const struct weft_fiber *fiber)
 {
-    for (unsigned length = 0; length < SHORT_CHAIN; length++) {
-        weft_fiber_info_t info;
-        info.wait_count = 0;
-        struct weft_blocker_key blocker = weft_wait_describe(fiber, &info);
-        if (blocker.owner == NULL) {
-            return weft_has_blocker(blocker);
-        }
-        fiber = blocker.owner;
-    }
-    return true;
+    static bool any_waited_for_writer; /* a fiber does not know which write locks it holds */
+    weft_fiber_info_t info;
+    info.wait_count = 0;
+    struct weft_blocker_key blocker = weft_wait_describe(fiber, &info);
+    any_waited_for_writer |= info.wait_count != 0 && fiber->wait->kind == WEFT_WAIT_RWLOCK;
+    return weft_has_blocker(blocker) && info.deadline == UINT64_MAX &&
+           (fiber->held != NULL || fiber->joiner != NULL || any_waited_for_writer);
 }
 
 void weft_sim_look_for_cycle(struct weft_fiber *leaving)
