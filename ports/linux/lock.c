@@ -100,8 +100,7 @@ WEFT_INLINE weft_key_t count_streak(struct weft_linux_vcpu *self, weft_lock_t *l
     lock->streak = (lock->streak + 1) & (0U - (lock->streak_owner == self->tag));
     lock->streak_owner = self->tag;
     if (WEFT_UNLIKELY(lock->streak >> lock->penalty >= FIRST_STREAK) &&
-               self != &weft_linux_no_vcpu &&
-               __atomic_load_n(&weft_lock_can_bias, __ATOMIC_RELAXED)) {
+        self != &weft_linux_no_vcpu && __atomic_load_n(&weft_lock_can_bias, __ATOMIC_RELAXED)) {
         weft_key_t inside = &self->thread.inside[level];
         __atomic_store_n(inside, (uintptr_t)lock, __ATOMIC_RELEASE); /* as in weft_lock_as */
         WEFT_PUBLISH(lock->word, (uintptr_t)&self->thread); /* a revoker sees both stores */
