@@ -18,4 +18,5 @@ record-figures: ## measure the Cortex-M figures again, and write them to docs/be
 
 # Only that the Linux workloads still give right results; their times are not judged.
 check-bench:
-	$(Q)$(MAKE) BUILD=$(BUILD)/bench bench-variant PEERS=0 RUNS=1 ROWS='yield_2 yield_10_ spawn sem chan timed_10k_wrapped_higher submit'
+	$(Q)$(MAKE) BUILD=$(BUILD)/bench bench-variant PEERS=0 RUNS=1 \
+	    ROWS='yield_2 yield_10_ spawn sem chan timed_10k_wrapped_higher submit pipeline mutex_ fork_join'

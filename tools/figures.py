@@ -17,7 +17,8 @@ PAGE = Path("docs/benchmarks.md")
 CHART = Path("docs/benchmarks.svg")
 BOARDS = {"M3": "qemu-mps2", "M0": "qemu-microbit", "M4F": "qemu-mps2-an386",
           "M33": "qemu-mps2-an505"}
-PEERS = {"FreeRTOS", "ThreadX", "RTX5", "ChibiOS", "Photon", "Boost.Fiber", "State Threads"}
+PEERS = {"FreeRTOS", "ThreadX", "ChibiOS", "Photon", "Best other"}
+PEER_TABLES = {"default": "Checks on", "fastest": "Checks off"}
 BUILDS = ("default", "fastest")
 LEVELS = ("-Os", "-O2")
 ABSENT = "-"
@@ -93,7 +94,7 @@ def board_bars(lines, build):
         for index, column in enumerate(header):
             peer, _, level = column.replace("`", "").rpartition(" ")
             key = key_of(header, cells, index)
-            if peer in PEERS:
+            if peer in PEERS and header[0] == PEER_TABLES[build]:
                 theirs[cells[0], level] += by_priority(cells[index]).items()
             elif key and (key.core, key.build, key.wrapped) == ("M3", build, False):
                 ours[key.row, key.level] = by_priority(cells[index])

@@ -28,7 +28,7 @@ class Program:
         self.text = {int(pc, 16): " ".join(text.lower().split())
                      for pc, text in re.findall(r"^ *([0-9a-f]+):\t(.*)", listing, re.M)}
         table = map(str.split, output_of([cross + "nm", "--defined-only", elf]).splitlines())
-        self.symbols = {name: int(address, 16) for address, _, name in table}
+        self.symbols = {name: int(address, 16) for address, _, *names in table for name in names}
 
     def run(self, argument="", options=()):
         return output_of([word.replace("ARGUMENT", argument) for word in self.launch] + [*options])
