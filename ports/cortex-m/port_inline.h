@@ -70,10 +70,19 @@ WEFT_INLINE void weft_port_copy(void *to, const void *from, size_t size)
         }
     }
     do {
+#if WEFT_MAINLINE
+        word_t first;
+        word_t second;
+        __asm__ volatile("ldrd %0, %1, [%2], #8\n\tstrd %0, %1, [%3], #8"
+                         : "=&r"(first), "=&r"(second), "+r"(source), "+r"(target)
+                         :
+                         : "memory");
+#else
         *target++ = *source++;
         __asm__("" : "+r"(target), "+r"(source));
         *target++ = *source++;
         __asm__("" : "+r"(target), "+r"(source));
+#endif
         size -= 2 * sizeof(word_t);
     } while (size != 0);
 }
