@@ -74,7 +74,10 @@ WEFT_INLINE int create(struct weft_fiber **out, weft_entry_t entry, void *arg,
 {
     static const weft_options_t defaults;
     struct weft_vcpu *vcpu = weft_port_vcpu();
-    options = options != NULL ? options : &defaults;
+    if (options == NULL) {
+        WEFT_BRANCH();
+        options = &defaults;
+    }
     if (WEFT_UNLIKELY(entry == NULL)) {
         return -WEFT_EINVAL;
     }

@@ -213,7 +213,7 @@ WEFT_INLINE weft_stack_pool_t *weft_port_default_pool(void)
 WEFT_INLINE int weft_port_stack_guard(struct weft_fiber *fiber, char *memory)
 {
 #if WEFT_CHECKS
-    memory += -(uintptr_t)memory % WEFT_PORT_STACK_ALIGN;
+    memory = (char *)WEFT_ROUND_UP((uintptr_t)memory, WEFT_PORT_STACK_ALIGN);
     if (WEFT_STACK_SIZE(0) < WEFT_STACK_FITS_ANYWHERE &&
         memory + WEFT_PORT_GUARD_BYTES + WEFT_PORT_STACK_RESERVE > (char *)weft_block_of(fiber)) {
         return -WEFT_EINVAL;
