@@ -56,7 +56,8 @@ int weft_wait_begin(struct weft_waitq *queue, weft_key_t key);
 int weft_wait_finish(uint64_t deadline);
 
 /* Under the queue's lock, as weft_waitq_wake_first. */
-bool weft_waitq_wake(struct weft_waitq *queue, struct weft_waiter *waiter, int result);
+struct weft_fiber *weft_waitq_wake(struct weft_waitq *queue, struct weft_waiter *waiter,
+                                   int result);
 /* Releases the lock. */
 void weft_waitq_wake_all(struct weft_waitq *queue, weft_key_t key, int result);
 /* Takes the lock itself. Removes the waiter of a wait that is over, unless a waker has. */

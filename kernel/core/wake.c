@@ -46,10 +46,10 @@ struct weft_fiber *weft_waitq_wake_first(struct weft_waitq *queue)
     return wake(queue, waiter, 0);
 }
 
-bool weft_waitq_wake(struct weft_waitq *queue, struct weft_waiter *waiter, int result)
+struct weft_fiber *weft_waitq_wake(struct weft_waitq *queue, struct weft_waiter *waiter, int result)
 {
     weft_waitq_remove(queue, waiter);
-    return wake(queue, waiter, result) != NULL;
+    return wake(queue, waiter, result);
 }
 
 void weft_waitq_wake_all(struct weft_waitq *queue, weft_key_t key, int result)

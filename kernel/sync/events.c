@@ -45,7 +45,7 @@ static void settle(weft_events_t *events, weft_key_t key)
             }
         }
         events->cursor_ = behind;
-        if (matched != 0 && weft_waitq_wake(queue, waiter, 0)) {
+        if (matched != 0 && weft_waitq_wake(queue, waiter, 0) != NULL) {
             take(events, request, matched);
         }
     }
