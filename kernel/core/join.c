@@ -28,7 +28,7 @@ static void stop_joining(struct weft_fiber *fiber, struct weft_join *join)
     weft_key_t key;
     weft_fiber_lock_threads(fiber, &key);
     bool seen = (fiber->status & WEFT_STATUS_DONE) != 0;
-    fiber->joiner = NULL;
+    fiber->joiner = NULL; /* no later exit sees it */
     weft_vcpu_unlock_threads(key);
     /* In a critical section the wait is refused, so this polls. */
     while (WEFT_PORT_MANY_VCPUS && seen) {

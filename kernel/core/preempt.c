@@ -27,7 +27,7 @@ void weft_waitq_pause(weft_key_t key)
 {
     unsigned holds = weft_vcpu_head()->holds;
     weft_preempt_set_holds(holds + 1U);
-    weft_port_pause(key);
+    weft_port_pause(key); /* ISRs come here, and the hold keeps fibers out */
     end_hold(holds);
 }
 

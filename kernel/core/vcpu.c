@@ -140,7 +140,7 @@ WEFT_INLINE void open_preemption(struct weft_vcpu *vcpu, struct weft_block *idle
     idle->fiber.priority_bit = WEFT_PRIORITY_BIT(WEFT_PRIORITY_IDLE);
     idle->fiber.base_priority = WEFT_PRIORITY_IDLE;
     idle->preempt_depth = 0;
-    weft_preempt_set_holds(1);
+    weft_preempt_set_holds(1); /* no fiber preempts the start */
     vcpu->head.next = &idle->fiber;
 #endif
 }
