@@ -83,15 +83,7 @@ void weft_idle_wake(struct weft_linux_vcpu *vcpu)
     __atomic_sub_fetch(&vcpu->wakers, 1, __ATOMIC_RELEASE);
 }
 
-/* A later deadline is left to the watcher's tick, or to the timer of an idle vCPU. */
-void weft_idle_set_alarm(uint64_t deadline)
-{
-    if (deadline != UINT64_MAX && deadline <= weft_now()) {
-        weft_vcpu_alarm(weft_port_vcpu());
-    }
-}
-
-void weft_linux_rouse(struct weft_vcpu *vcpu)
+void weft_idle_interrupt(struct weft_vcpu *vcpu)
 {
     weft_key_t key = weft_vcpu_lock(vcpu);
     weft_vcpu_notify(vcpu, WEFT_ATTENTION_POSTED);
@@ -117,12 +109,12 @@ static void answer_events(struct weft_linux_vcpu *self, const struct weft_event_
             sink->deliver(&sink->events[i]);
         } else if (sink->events[i].data.u64 == TIMER) {
             self->timer_at = UINT64_MAX;
-            weft_vcpu_alarm(&self->core);
+            weft_tick_request(self);
         }
     }
 }
 
-static void poll_descriptors(struct weft_linux_vcpu *self)
+void weft_idle_poll_descriptors(struct weft_linux_vcpu *self)
 {
     const struct weft_event_sink *sink = self->sink;
     for (unsigned left = sink != NULL ? MOST_READS_PER_TICK : 0; left != 0; left--) {
@@ -131,54 +123,6 @@ static void poll_descriptors(struct weft_linux_vcpu *self)
         if (count < sink->capacity) {
             return;
         }
-    }
-}
-
-void weft_idle_check_policy(struct weft_linux_vcpu *self)
-{
-    __atomic_store_n(&self->check_policy, false, __ATOMIC_RELAXED);
-    self->ticks_itself = !weft_watcher_outrank_caller();
-    if (self->ticks_itself) {
-        weft_vcpu_alarm(&self->core);
-    }
-}
-
-/* Sets the alarm again for the next switch. Returns whether a whole tick has passed. */
-static bool tick_itself(struct weft_linux_vcpu *self)
-{
-    self->going_idle = self->going_idle && weft_runq_is_empty(&self->core);
-    if (self->going_idle) {
-        return false; /* nothing may become ready after this, and epoll comes next anyway */
-    }
-    weft_vcpu_alarm(&self->core);
-    uint64_t now = weft_now();
-    if (now < self->next_tick) {
-        return false;
-    }
-    self->next_tick = now + WEFT_TICK_US;
-    return true;
-}
-
-static bool may_skip_reads(const struct weft_linux_vcpu *self)
-{
-    return weft_skip_sweep != NULL && self->sink != NULL;
-}
-
-void weft_port_tick(struct weft_vcpu *vcpu)
-{
-    struct weft_linux_vcpu *self = weft_linux_vcpu_of(vcpu);
-    if (__atomic_load_n(&self->check_policy, __ATOMIC_RELAXED)) {
-        weft_idle_check_policy(self);
-    }
-    if (self->ticks_itself && !tick_itself(self)) {
-        return;
-    }
-    poll_descriptors(self);
-    if (may_skip_reads(self)) {
-        weft_skip_sweep(self);
-    }
-    if (self->hooks != NULL) {
-        self->hooks->on_tick();
     }
 }
 
@@ -200,7 +144,7 @@ static bool poll_for_posts(struct weft_vcpu *vcpu, uint64_t deadline)
             return false;
         }
         if (now - start > POLL_POSTS_ONLY_US) {
-            poll_descriptors(weft_linux_vcpu_of(vcpu));
+            weft_idle_poll_descriptors(weft_linux_vcpu_of(vcpu));
         }
     }
 }
@@ -267,7 +211,7 @@ static void sleep_until(struct weft_linux_vcpu *self, uint64_t deadline)
     }
     uint64_t start = weft_now();
     if (deadline <= start) {
-        weft_vcpu_alarm(vcpu);
+        weft_tick_request(self);
         return;
     }
     if (set_timer(self, deadline) != 0) {
@@ -286,7 +230,7 @@ int weft_port_idle(struct weft_vcpu *vcpu, uint64_t deadline)
         uint64_t wanted = hooks->before_idle();
         deadline = wanted < deadline ? wanted : deadline;
     }
-    if (may_skip_reads(self)) {
+    if (weft_may_skip_reads(self)) {
         uint64_t wanted = weft_skip_deadline(self);
         deadline = wanted < deadline ? wanted : deadline;
     }
@@ -294,6 +238,7 @@ int weft_port_idle(struct weft_vcpu *vcpu, uint64_t deadline)
     self->going_idle = self->ticks_itself && !self->going_idle && weft_runq_is_empty(vcpu);
     if (!self->going_idle && weft_runq_is_empty(vcpu)) {
         sleep_until(self, deadline);
+        weft_tick_set_alarm(vcpu->sleepers.armed); /* it may now stay busy beyond that */
     }
     if (self->ticks_itself) {
         weft_vcpu_alarm(vcpu);

@@ -24,7 +24,7 @@ int weft_vcpu_wake(weft_vcpu_t vcpu)
     bool is_open = vcpu.id_ != 0 && record->id == vcpu.id_;
     weft_port_unlock(key);
     if (is_open) {
-        weft_linux_rouse(record);
+        weft_idle_interrupt(record);
     }
     return is_open ? 0 : -ESRCH;
 }

@@ -92,7 +92,7 @@ WEFT_INLINE uint64_t weft_port_now(void)
 
 WEFT_INLINE void weft_port_alarm(uint64_t deadline)
 {
-    weft_idle_set_alarm(deadline);
+    weft_tick_set_alarm(deadline);
 }
 
 WEFT_INLINE uint32_t weft_port_timeout_order(uint32_t arrival)

@@ -170,7 +170,7 @@ int weft_port_vcpu_open(struct weft_fiber *idle)
         record->cancel_state = call.cancel_state;
         call.cancel_state = PTHREAD_CANCEL_DISABLE;
         weft_watcher_set_busy(record, true);
-        weft_idle_check_policy(record);
+        weft_tick_check_policy(record);
     }
     weft_sys_end(call);
     return error;

@@ -46,13 +46,15 @@ struct weft_linux_vcpu {
 
     _Alignas(WEFT_CACHE_LINE) uintptr_t next_id;
     uintptr_t end_id;
-    uint64_t timer_at;  /* what timer_fd is set to */
-    uint64_t next_tick; /* if it ticks itself */
+    uint64_t timer_at;      /* what timer_fd is set to */
+    uint64_t next_tick;     /* if it ticks itself */
+    uint64_t looks_paid_at; /* when its looks at the clock so far will have been earned */
     uint32_t sleeps;
     pid_t thread_id;
     int cancel_state;   /* the thread's, from before weft_run */
     bool ticks_itself;  /* it is real-time, and may keep the watcher off their core */
     bool going_idle;    /* so it leaves out a tick of its own */
+    bool tick_is_due;   /* its alarm is for more than a look at the clock */
     bool check_policy;  /* the watcher sets it */
     bool expects_posts; /* the last idle spell was short, and another thread ended it */
     bool busy;          /* for the watcher: it is open and not in epoll */
@@ -117,11 +119,14 @@ void weft_linux_reserve_ids(struct weft_linux_vcpu *vcpu);
 int weft_idle_open(struct weft_linux_vcpu *vcpu);
 void weft_idle_close(struct weft_linux_vcpu *vcpu);
 void weft_idle_wake(struct weft_linux_vcpu *vcpu);
-void weft_idle_set_alarm(uint64_t deadline);
-/* Has a vCPU that cannot count on the watcher read the clock at every switch. */
-void weft_idle_check_policy(struct weft_linux_vcpu *self);
+void weft_idle_poll_descriptors(struct weft_linux_vcpu *self);
 /* Anywhere. Ends the vCPU's idle spell, or the next one. */
-void weft_linux_rouse(struct weft_vcpu *vcpu);
+void weft_idle_interrupt(struct weft_vcpu *vcpu);
+
+/* tick.c */
+void weft_tick_set_alarm(uint64_t deadline);
+/* Has a vCPU that cannot count on the watcher read the clock at every switch. */
+void weft_tick_check_policy(struct weft_linux_vcpu *self);
 
 /* watcher.c: a thread that makes busy vCPUs look at the clock. It runs while any vCPU is open. */
 int weft_watcher_start(void);

@@ -47,7 +47,7 @@ static bool alarm_if_busy(struct weft_linux_vcpu *vcpu)
     /* Sequentially consistent, as `dozing` is: one side always sees the other's store. */
     bool busy = __atomic_load_n(&vcpu->busy, __ATOMIC_SEQ_CST);
     if (busy) {
-        weft_vcpu_alarm(&vcpu->core);
+        weft_tick_request(vcpu);
     }
     return busy;
 }

@@ -69,6 +69,32 @@ TEST(threads_sleeper_among_busy_fibers_is_a_millisecond_late_at_most)
     }
 }
 
+static void *sleep_until_and_fire(void *due)
+{
+    CHECK_OK(weft_sleep_until(weft_at(*(uint64_t *)due)));
+    fire(NULL);
+    return NULL;
+}
+
+/* This counts turns, so no load on the machine changes the outcome. */
+TEST(threads_near_deadline_is_seen_at_the_first_switch_after_it)
+{
+    for (uint64_t us = 100; us <= 900; us += 40) {
+        uint64_t due = weft_now() + us;
+        fired = 0;
+        weft_fiber_t sleeper = test_spawn(sleep_until_and_fire, &due, 0);
+        weft_yield();
+        unsigned late_turns = 0;
+        while (fired == 0) {
+            test_spin(20);
+            late_turns += weft_now() > due;
+            weft_yield();
+        }
+        CHECK(late_turns <= 1);
+        test_join(sleeper);
+    }
+}
+
 /* 0 if the kernel or the policy has none to tell, or the thread has gone. */
 static uint64_t slice_of(long thread)
 {

@@ -2,7 +2,7 @@
  *
  * Two unpinned tasks go to a worker whose dispatcher takes at most one, since that may keep the vCPU
  * for ever. The other worker keeps going idle. Each task must start exactly once. idle.pml shows
- * that a rouse is not lost. */
+ * that a wake-up is not lost. */
 
 #define CORES 3
 #define WORDS 3
@@ -15,7 +15,7 @@
 
 #define TASKS 2
 
-bool pop_lock, roused;
+bool pop_lock, woken;
 byte popped;
 byte starts[TASKS];
 
@@ -60,7 +60,7 @@ proctype submitter(byte me)
         store(PUSHED, task);
         WITHOUT(2, the_submitters_fence) || DRAINED(me);
         if
-        :: LOAD(SEEKERS) != 0 -> stop_seeking(); roused = roused || was_seeking
+        :: LOAD(SEEKERS) != 0 -> stop_seeking(); woken = woken || was_seeking
         :: else
         fi
     }
@@ -98,8 +98,8 @@ proctype thief(byte me)
        :: WITHOUT(4, looking_after_beginning_to_seek) -> stolen = false
        :: else -> steal()
        fi;
-       stolen || roused || popped == TASKS;
-       roused = false;
+       stolen || woken || popped == TASKS;
+       woken = false;
        stop_seeking(); /* weft_steal_after_idle */
        if
        :: !was_seeking -> steal()

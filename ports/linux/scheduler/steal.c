@@ -60,7 +60,7 @@ void weft_steal_invite(struct weft_worker *worker)
     struct weft_vcpu *thief =
         best_unpinned_level(worker) >= 0 ? weft_steal_find_thief(worker) : NULL;
     if (thief != NULL) {
-        weft_linux_rouse(thief);
+        weft_idle_interrupt(thief);
     }
 }
 
@@ -70,7 +70,7 @@ void weft_steal_wake_seekers(struct weft_worker *worker)
     for (unsigned distance = 1; distance < worker->scheduler->count; distance++) {
         struct weft_worker *other = weft_worker_after(worker, distance);
         if (stop_seeking(other)) {
-            weft_linux_rouse(other->vcpu.private_);
+            weft_idle_interrupt(other->vcpu.private_);
         }
     }
 }
@@ -281,6 +281,6 @@ void weft_steal_share(struct weft_worker *worker)
         while (count != 0) {
             weft_migrate_queued(surplus[--count], thief->vcpu);
         }
-        weft_linux_rouse(thief->vcpu.private_); /* it was claimed, even if none could move */
+        weft_idle_interrupt(thief->vcpu.private_); /* it was claimed, even if none could move */
     }
 }

@@ -81,7 +81,7 @@ static void begin_to_stop(weft_scheduler_t *scheduler)
     weft_port_unlock(key);
     weft_gate_open_all(submitters);
     for (unsigned i = scheduler->use_caller; i < scheduler->count; i++) {
-        weft_linux_rouse(weft_worker_vcpu(&scheduler->workers[i]).private_);
+        weft_idle_interrupt(weft_worker_vcpu(&scheduler->workers[i]).private_);
     }
 }
 

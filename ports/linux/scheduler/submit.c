@@ -83,7 +83,7 @@ WEFT_INLINE int offer(struct weft_worker *worker, struct submission *work)
     struct weft_vcpu *thief = work->kind == WEFT_UNPINNED ? weft_steal_find_thief(worker) : NULL;
     weft_worker_announce(worker, work->level, key);
     if (thief != NULL) {
-        weft_linux_rouse(thief);
+        weft_idle_interrupt(thief);
     }
     return count == room ? 0 : -ENOMEM;
 }

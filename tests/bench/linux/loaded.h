@@ -6,16 +6,16 @@
 #include "host.h"
 
 #define BUSY_FIBERS 10U
-#define BUSY_TURN_NS 5000.0
 #define LOADED_SLEEPS 400U
 
 static double loaded_lateness[LOADED_SLEEPS];
 static size_t loaded_sleeps;
+static double busy_turn_ns;
 
 static void *compute_in_turns(void *unused)
 {
     while (loaded_sleeps < LOADED_SLEEPS) {
-        double due = bench_clock(CLOCK_MONOTONIC) + BUSY_TURN_NS;
+        double due = bench_clock(CLOCK_MONOTONIC) + busy_turn_ns;
         while (bench_clock(CLOCK_MONOTONIC) < due) {
         }
         yield();
@@ -35,8 +35,10 @@ static void *sleep_among_them(void *unused)
     return unused;
 }
 
-static double lateness_loaded(size_t percentile)
+/* The 99th percentile. */
+static double lateness_loaded(size_t turn_ns)
 {
+    busy_turn_ns = (double)turn_ns;
     struct bench_task tasks[1 + BUSY_FIBERS];
     for (size_t i = 0; i <= BUSY_FIBERS; i++) {
         tasks[i].entry = i == 0 ? sleep_among_them : compute_in_turns;
@@ -45,7 +47,7 @@ static double lateness_loaded(size_t percentile)
     }
     run_tasks(tasks, 1 + BUSY_FIBERS);
     BENCH_CHECK(bench_median(loaded_lateness, LOADED_SLEEPS) > 0); /* which sorts them */
-    return loaded_lateness[LOADED_SLEEPS * percentile / 100];
+    return loaded_lateness[LOADED_SLEEPS * 99 / 100];
 }
 
 #endif

@@ -97,6 +97,7 @@ BENCH(visit, visit, false);
 BENCH_CACHE_LINE(visit);
 BENCH(visit_owner, visit, true);
 BENCH_CACHE_LINE(visit_owner);
-BENCH(lateness_loaded, lateness_loaded, 99);
+BENCH(lateness_loaded, lateness_loaded, 5000);
+BENCH(lateness_switching, lateness_loaded, 200);
 BENCH(sleepers_100k, sleepers, CROWD);
 BENCH(spawn_first, spawn_first, CROWD);
