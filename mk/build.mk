@@ -60,6 +60,7 @@ $(LIB): $(call objects,$(LIB_SOURCES)) $(OBJ)/sources
 # What every program is linked from, and the recipe that links it.
 RUNTIME := $(call objects,$(SUPPORT)) $(LIB) $(LINK_INPUTS)
 link = $(Q)$(CC) $(OPT) $(PORT_FLAGS) $(CFLAGS) $(LINK_FLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIB) $(LINK_LIBS) $(LDLIBS) -o $@
+CXX_LIBS := -lstdc++ -lm $(if $(findstring clang,$(CC)),$(if $(SANITIZE),-fsanitize-link-c++-runtime))
 
 HARNESS_SOURCES := tests/harness/harness.c tests/harness/$(if $(BOARD),bare_metal,host).c
 
@@ -67,7 +68,7 @@ APP_SOURCE := $(if $(filter ~/%,$(firstword $(APP))),$(patsubst ~/%,$(HOME)/%,$(
 APP_QUOTED := $(call quote,$(APP_SOURCE))
 ifneq ($(APP),)
 ifeq ($(shell test -f $(APP_QUOTED) && echo yes),)
-$(error APP: no such file '$(APP)'; it is one C file, by its full path or relative to $(CURDIR))
+$(error APP: no such file '$(APP)'; it is one C or C++ file, by its full path or relative to $(CURDIR))
 endif
 endif
 
@@ -89,6 +90,7 @@ $(APP_OBJECT): $(OBJ)/flags
 	$(Q)$(CC) $(APP_FLAGS) $(APP_TRACKING) -c $(APP_QUOTED) -o $@
 $(OBJ)/app/$(APP_NAME).source: FORCE
 	$(call remember,$(APP_OBJECT))
+$(APP_PROGRAM): LINK_LIBS += $(if $(filter %.cpp %.cc %.cxx %.C,$(APP_PLAIN)),$(CXX_LIBS))
 $(APP_PROGRAM): $(APP_OBJECT) $(RUNTIME) $(OBJ)/app/$(APP_NAME).source
 	$(link)
 

@@ -1,6 +1,5 @@
 # The C++ runtime in fibers, on every port.
 
-CXX_LIBS := -lstdc++ -lm $(if $(findstring clang,$(CC)),$(if $(SANITIZE),-fsanitize-link-c++-runtime))
 CXX_OBJECT := $(call objects,tests/cxx/runtime.cpp)
 $(CXX_OBJECT): FLAGS = -std=c++17 $(APP_FLAGS)
 $(OUT)/weft-cxx$(EXE): LINK_LIBS += $(CXX_LIBS)

@@ -53,6 +53,7 @@ says ready $make APP=windows.c run
 printf '%s\n' '#include <cstdio>' '#include <weft.h>' \
     'int main() { return weft_run([](void *arg) { std::puts("ready"); return arg; }, 0, 0); }' >lambda.cpp
 says ready $make APP=lambda.cpp run
+says 'sum of squares: 385' $make APP=examples/pipeline.cpp run
 
 says ready env PORT=8080 $make APP=hello.c run
 says ready env BOARD=nucleo_f401re $make PORT=linux APP=hello.c run

@@ -107,6 +107,7 @@ void test_expect_panic(const char *fiber, const char *cause)
 {
     expected_fiber = fiber;
     expected_cause = cause;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the next access may be the one that faults */
 }
 
 static void on_panic(const char *fiber, const char *cause)
