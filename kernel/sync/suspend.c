@@ -117,17 +117,3 @@ int weft_suspend_(void *fiber, uintptr_t id)
     weft_port_unlock(key);
     return error;
 }
-
-#if WEFT_CMSIS
-int weft_suspend_self(void)
-{
-    struct weft_vcpu *vcpu = weft_port_vcpu();
-    struct weft_fiber *self = vcpu->head.current;
-    weft_key_t key = weft_vcpu_lock(vcpu);
-    if (WEFT_UNLIKELY((self->pending & WEFT_PENDING_SHUTDOWN) != 0)) {
-        weft_port_unlock(key);
-        return -WEFT_ECANCELED;
-    }
-    return suspend_caller(vcpu, self, key);
-}
-#endif

@@ -33,9 +33,6 @@ int weft_divert(weft_fiber_t fiber, weft_entry_t entry);
  * it has a mutex, local storage or libc state, or the build keeps statistics. */
 int weft_terminate(weft_fiber_t fiber);
 
-/* Fiber, which is not checked. weft_suspend for the caller, who needs no handle. */
-int weft_suspend_self(void);
-
 /* Anywhere. Ends the interruptible wait of `fiber` with -ETIMEDOUT. -EAGAIN if it is in none;
  * unlike weft_interrupt, it then leaves nothing pending. */
 int weft_abort_wait(weft_fiber_t fiber);
