@@ -37,6 +37,13 @@ static void reconsider(void)
     head->undecided = OUT_OF_DATE;
 }
 
+/* Apart, so that on_ready saves no return address. */
+static WEFT_NOINLINE struct weft_fiber *leave_to_decide(struct weft_fiber *fiber)
+{
+    reconsider();
+    return fiber;
+}
+
 /* Settles the plain cases itself: a fiber that is alone at its priority, and free to run. A build
  * with statistics leaves all to decide, which tells them of each switch. */
 static struct weft_fiber *on_ready(struct weft_fiber *fiber)
@@ -44,8 +51,7 @@ static struct weft_fiber *on_ready(struct weft_fiber *fiber)
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *rival = vcpu->head.next;
     if (WEFT_UNLIKELY(rival == NULL)) {
-        reconsider();
-        return fiber;
+        return leave_to_decide(fiber);
     }
     if (fiber->priority_bit <= rival->priority_bit) {
         return fiber;
@@ -57,12 +63,16 @@ static struct weft_fiber *on_ready(struct weft_fiber *fiber)
         }
         must_wait = vcpu->turn_holder != NULL;
     }
-    if (WEFT_UNLIKELY(WEFT_INSIGHT || must_wait || fiber->waiter.next != &fiber->waiter ||
-                      rival != vcpu->head.current || !allows_preemption(rival))) {
-        reconsider();
+    if (WEFT_UNLIKELY(vcpu->head.holds != 0)) {
+        vcpu->head.undecided = OUT_OF_DATE; /* the end of the hold asks for the choice */
         return fiber;
     }
+    if (WEFT_UNLIKELY(WEFT_INSIGHT || must_wait || fiber->waiter.next != &fiber->waiter ||
+                      rival != vcpu->head.current || !allows_preemption(rival))) {
+        return leave_to_decide(fiber);
+    }
     if (is_cooperative(rival)) {
+        WEFT_BRANCH();
         vcpu->turn_holder = rival;
         vcpu->ready |= WEFT_READY_WANTED;
     }

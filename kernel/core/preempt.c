@@ -5,11 +5,11 @@
 
 #if WEFT_PORT_PREEMPTS
 
-/* Returns whether the hold has put off a choice, which is now asked for again. */
+/* Returns whether the last hold has ended, and a choice that it put off is now asked for. */
 WEFT_INLINE bool end_hold(unsigned holds_left)
 {
     weft_preempt_set_holds(holds_left);
-    if (WEFT_LIKELY(weft_vcpu_head()->undecided == 0)) {
+    if (WEFT_LIKELY(weft_vcpu_head()->undecided == 0) || holds_left != 0) {
         return false;
     }
     weft_port_request_switch();

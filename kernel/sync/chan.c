@@ -5,6 +5,19 @@ void weft_chan_copy_(void *to, const void *from, size_t size)
     weft_port_copy(to, from, size);
 }
 
+/* Releases the lock. */
+WEFT_INLINE int use_buffer(weft_chan_t *chan, weft_key_t key, void *item, bool sending)
+{
+    void *slot = weft_chan_advance_(chan, sending, chan->item_size_);
+    weft_chan_copy_(sending ? slot : item, sending ? item : slot, chan->item_size_);
+    if (sending) {
+        weft_waitq_unlock(&chan->queue_, key);
+    } else {
+        weft_chan_refill(chan, key);
+    }
+    return 0;
+}
+
 WEFT_INLINE int transfer(weft_chan_t *chan, weft_key_t key, void *item, bool sending)
 {
     uint8_t kind = sending ? WEFT_WAIT_SEND : WEFT_WAIT_RECV;
@@ -12,28 +25,24 @@ WEFT_INLINE int transfer(weft_chan_t *chan, weft_key_t key, void *item, bool sen
         const struct weft_waiter *first = chan->queue_.first;
         /* A close leaves a sender no receiver to meet, so meeting one needs no test for that. */
         bool meets = first != NULL && chan->queue_.kind != kind;
-        void *other;
         if (sending ? first == NULL && weft_chan_has_room(chan) : chan->used_ != 0) {
-            other = weft_chan_advance_(chan, sending, chan->item_size_);
-        } else if (!(sending && meets) && WEFT_UNLIKELY(weft_chan_is_closed(chan))) {
+            return use_buffer(chan, key, item, sending);
+        }
+        if (!(sending && meets) && WEFT_UNLIKELY(weft_chan_is_closed(chan))) {
             weft_port_unlock(key);
             return -WEFT_EPIPE;
-        } else if (!meets) {
+        }
+        if (!meets) {
             chan->queue_.kind = kind;
             return WEFT_CHAN_MUST_WAIT_;
-        } else if (WEFT_LIKELY(weft_waitq_wake_first(&chan->queue_) != NULL &&
-                               (!sending || first->data != NULL))) {
-            other = first->data;
-        } else {
-            continue;
         }
-        weft_port_copy(sending ? other : item, sending ? item : other, chan->item_size_);
-        if (sending) {
+        if (WEFT_LIKELY(weft_waitq_wake_first(&chan->queue_) != NULL &&
+                        (!sending || first->data != NULL))) {
+            weft_port_copy(sending ? first->data : item, sending ? item : first->data,
+                           chan->item_size_);
             weft_waitq_unlock(&chan->queue_, key);
-        } else {
-            weft_chan_refill(chan, key);
+            return 0;
         }
-        return 0;
     }
 }
 

@@ -25,23 +25,33 @@ WEFT_INLINE weft_chan_t *weft_chan_of(const weft_case_t *choice)
  * waiting sender has asked for. */
 void *weft_chan_slot_for(weft_chan_t *chan, const struct weft_waiter *sender) __attribute__((weak));
 
+WEFT_INLINE bool weft_chan_can_refill(const weft_chan_t *chan)
+{
+    return chan->queue_.first != NULL && weft_chan_has_room(chan);
+}
+
 /* Gives the room in the buffer to waiting senders, and releases the lock. An ISR that comes during
- * a pause sees that they wait and leaves the room alone, or makes more and carries on. */
+ * a pause sees that they wait and leaves the room alone, or makes more and carries on. The hold
+ * keeps the choice of who runs out of the masked time. */
 WEFT_INLINE void weft_chan_refill(weft_chan_t *chan, weft_key_t key)
 {
-    for (bool paused = false; chan->queue_.first != NULL && weft_chan_has_room(chan);
-         paused = !paused) {
+    if (!weft_chan_can_refill(chan)) {
+        weft_waitq_unlock(&chan->queue_, key);
+        return;
+    }
+    weft_preempt_hold();
+    do {
+        weft_waitq_pause(key);
         const struct weft_waiter *sender = chan->queue_.first;
-        if (!paused) {
-            weft_waitq_pause(key);
-        } else if (weft_waitq_wake_first(&chan->queue_) != NULL) {
+        if (weft_chan_can_refill(chan) && weft_waitq_wake_first(&chan->queue_) != NULL) {
             void *slot = weft_chan_slot_for != NULL
                              ? weft_chan_slot_for(chan, sender)
                              : weft_chan_advance_(chan, true, chan->item_size_);
             weft_chan_copy_(slot, sender->data, chan->item_size_);
         }
-    }
+    } while (weft_chan_can_refill(chan));
     weft_waitq_unlock(&chan->queue_, key);
+    weft_preempt_release();
 }
 
 #endif

@@ -50,11 +50,13 @@ static void *wake_receiver(weft_chan_t *chan, weft_key_t key)
     return NULL;
 }
 
-/* Releases the lock, unless the caller must wait. Sends to the front; or else to the back, at the
+/* Sends to the front, and waits for room until `deadline`. With none it sends to the back, at the
  * cost of the oldest item. */
-static int put(weft_chan_t *chan, weft_key_t key, const void *item, bool to_front)
+static int put(weft_chan_t *chan, const void *item, const weft_deadline_t *deadline)
 {
+    bool to_front = deadline != NULL;
     int result = 0;
+    weft_key_t key = lock_refilled(chan);
     void *slot = wake_receiver(chan, key);
     if (slot != NULL) {
         /* The buffer is empty, so front and back are the same. */
@@ -64,7 +66,8 @@ static int put(weft_chan_t *chan, weft_key_t key, const void *item, bool to_fron
     } else if (weft_chan_has_room(chan)) {
         slot = make_slot(chan, to_front);
     } else if (to_front) {
-        return WEFT_CHAN_MUST_WAIT_;
+        chan->queue_.kind = WEFT_WAIT_SEND;
+        return weft_wait_until(&chan->queue_, key, *deadline, (void *)(uintptr_t)item);
     } else {
         weft_chan_advance_(chan, false, chan->item_size_);
         slot = make_slot(chan, false);
@@ -94,12 +97,7 @@ int weft_chan_send_front_(weft_chan_t *chan, const void *item, weft_deadline_t d
     if (self != NULL) {
         weft_fiber_set_traits(self, WEFT_TRAIT_SENDS_FRONT, true);
     }
-    weft_key_t key = lock_refilled(chan);
-    int result = put(chan, key, item, true);
-    if (result == WEFT_CHAN_MUST_WAIT_) {
-        chan->queue_.kind = WEFT_WAIT_SEND;
-        result = weft_wait_until(&chan->queue_, key, deadline, (void *)(uintptr_t)item);
-    }
+    int result = put(chan, item, &deadline);
     if (self != NULL) {
         weft_fiber_set_traits(self, WEFT_TRAIT_SENDS_FRONT, false);
     }
@@ -111,7 +109,7 @@ int weft_chan_overwrite_(weft_chan_t *chan, const void *item)
     if (chan == NULL || item == NULL || chan->size_ == 0) {
         return -WEFT_EINVAL;
     }
-    return put(chan, lock_refilled(chan), item, false);
+    return put(chan, item, NULL);
 }
 
 int weft_chan_peek_(weft_chan_t *chan, void *item, weft_deadline_t deadline)

@@ -28,6 +28,10 @@ static void take(weft_events_t *events, const struct weft_events_request *reques
 static void settle(weft_events_t *events, weft_key_t key)
 {
     struct weft_waitq *queue = &events->queue_;
+    if (events->cursor_ == NULL) {
+        return;
+    }
+    weft_preempt_hold(); /* keeps the choice of who runs out of the masked time */
     for (; events->cursor_ != NULL; weft_waitq_pause(key)) {
         struct weft_waiter *waiter = events->cursor_;
         if (queue->disturbed) {
@@ -49,6 +53,7 @@ static void settle(weft_events_t *events, weft_key_t key)
             take(events, request, matched);
         }
     }
+    weft_preempt_release();
 }
 
 /* Clears, then sets, and returns the flags as they were. */

@@ -27,16 +27,16 @@ static void grant(weft_rwlock_t *lock, uintptr_t id, bool writing)
 /* Lets in waiters from the front for as long as they fit, and releases the queue's lock. */
 static void admit(weft_rwlock_t *lock, weft_key_t key)
 {
-    struct weft_waiter *waiter;
-    while ((waiter = lock->queue_.first) != NULL) {
-        bool writing = *(const bool *)waiter->data;
-        if (!is_free_for(lock, writing)) {
+    while (lock->queue_.first != NULL) {
+        weft_waitq_pause(key);
+        const struct weft_waiter *waiter = lock->queue_.first;
+        bool writing = waiter != NULL && *(const bool *)waiter->data;
+        if (waiter == NULL || !is_free_for(lock, writing)) {
             break;
         }
         if (weft_waitq_wake_first(&lock->queue_) != NULL) {
             grant(lock, waiter->fiber->id, writing);
         }
-        weft_waitq_pause(key);
     }
 #if WEFT_PORT_MANY_VCPUS
     lock->shared_ |= lock->queue_.must_post;
