@@ -26,5 +26,6 @@ check-sweep-small:
 	$(call sweep_with,qemu-microbit,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small)
 	$(call sweep_with,qemu-microbit,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small SWEEP=+brief)
 	$(call sweep_with,qemu-mps2,call,OPT=-Os CHECKS=0 BUILD=$(BUILD)/sweep-small)
+	$(Q)$(MAKE) BOARD=qemu-mps2 OPT=-Os BUILD=$(BUILD)/masked-small masked
 	$(call sweep_with,qemu-mps2-an386,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small)
 	$(call sweep_with,qemu-mps2-an386,pendsv,OPT=-Os BUILD=$(BUILD)/sweep-small SWEEP=+brief)

@@ -326,10 +326,13 @@ static const struct workload *workload;
 /* What happens to the waiters just before the release. */
 enum upset { NOTHING, NEW_PRIORITIES, SOME_INTERRUPTED, ALL_EXPIRED, UPSETS };
 
+/* The waiters' priorities lie within 3 of this. */
+static int middle;
+
 static int priority_for(size_t turn)
 {
     static const int8_t priorities[MANY] = {-1, -3, -3, 0, -2, 1, 1, -1, 2, 1, 3, -3};
-    return priorities[turn % MANY];
+    return middle + priorities[turn % MANY];
 }
 
 static void *run_waiter(void *turn)
@@ -347,7 +350,7 @@ static void set_own_priority(int priority)
 static void upset_waiters(enum upset upset)
 {
     if (upset == ALL_EXPIRED) {
-        set_own_priority(WEFT_PRIORITY_MAX); /* so that they are still in their queues */
+        set_own_priority(middle + 3); /* so that they are still in their queues */
         weft_sleep_until(deadline);
     }
     for (size_t i = 0; i < waiter_count; i++) {
@@ -389,10 +392,12 @@ static void run_workload(size_t count, enum upset upset, bool from_interrupt)
         EXPECT(weft_join(waiters[i], NULL) == 0);
     }
     EXPECT(ended == count);
+    weft_yield(); /* urgent waiters may have ended before the member of the group */
 }
 
-void run_every_wait(void)
+void run_every_wait(int middle_priority)
 {
+    middle = middle_priority;
     for (workload = workloads; workload < workloads + sizeof workloads / sizeof *workloads;
          workload++) {
         for (int upset = NOTHING; upset < UPSETS; upset++) {

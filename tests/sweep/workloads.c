@@ -123,19 +123,24 @@ static void check_for_hogs(void)
     EXPECT(weft_hog_check(1, NULL, NULL) == 1);
 }
 
-static void *run_all(void *unused)
+static void use_everything(void)
 {
-#ifdef WITH_BANDS
-    /* From here the vCPU preempts, and each wake asks whether it should. */
-    EXPECT(weft_set_priority(weft_self(), WEFT_PRIORITY_URGENT(0)) == 0);
-    EXPECT(weft_set_priority(weft_self(), WEFT_PRIORITY_MIN) == 0);
-#endif
-    run_every_wait();
+    run_every_wait(0);
     use_time();
     use_timer_from_everywhere();
     use_handles();
     use_without_blocking();
     board_interrupt(check_for_hogs);
+}
+
+static void *run_all(void *unused)
+{
+    use_everything();
+    if (!WEFT_SWITCH_BY_CALL) {
+        /* From the first urgent waiter on, each wake asks whether it should preempt. */
+        run_every_wait(WEFT_PRIORITY_URGENT(3));
+        use_everything();
+    }
     return unused;
 }
 

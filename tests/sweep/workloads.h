@@ -12,7 +12,7 @@
 #define EXPECT(condition) ((condition) ? (void)0 : weft_panic(#condition))
 
 /* workload_objects.c */
-void run_every_wait(void);
+void run_every_wait(int middle_priority);
 void use_without_blocking(void);
 
 #endif
