@@ -1,9 +1,10 @@
-"""figures.py check|record [CORE ...]
+"""figures.py check|record|draw [CORE ...]
 
 Measures the exact Cortex-M figures of docs/benchmarks.md, whose tables are the only record of them.
 A cell is Weft's if the words of its row, its column and its table's corner name a build and a level,
 such as "fastest" and "-Os". They may also name a core other than the M3, and "wrapped". `check`
 fails if a figure has got worse. `record` rewrites them, and draws the chart from the tables.
+`draw` only does the last.
 """
 import collections
 import math
@@ -144,6 +145,9 @@ def describe(key):
 
 
 def main():
+    if sys.argv[1:] == ["draw"]:
+        draw(PAGE.read_text().splitlines())
+        return 0
     if len(sys.argv) < 2 or sys.argv[1] not in ("check", "record") or set(sys.argv[2:]) - set(BOARDS):
         sys.exit(__doc__)
     cores = sys.argv[2:] or list(BOARDS)
