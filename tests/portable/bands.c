@@ -208,6 +208,49 @@ TEST(preempt_disable_nests_and_belongs_to_its_fiber)
     weft_preempt_enable();
 }
 
+TEST(preempt_disable_holds_off_a_fiber_that_a_give_wakes)
+{
+    require_preemption();
+    weft_sem_t sem = WEFT_SEM_INIT(0);
+    weft_fiber_t urgent = start_call(take_sem, &sem, 'u', URGENT(0));
+    weft_preempt_disable();
+    CHECK_OK(give_sem(&sem));
+    test_mark('m');
+    weft_preempt_enable();
+    CHECK_ORDER("mu");
+    CHECK_OK(test_join(urgent));
+}
+
+static int wait_for_flag(void *events)
+{
+    return weft_events_wait(events, 1, WEFT_EVENTS_CONSUME, NULL, WEFT_FOREVER);
+}
+
+static int send_a_byte(void *chan)
+{
+    char byte = 0;
+    return weft_chan_send(chan, &byte, WEFT_FOREVER);
+}
+
+TEST(urgent_fiber_that_a_set_or_a_refill_wakes_preempts_at_the_call)
+{
+    require_preemption();
+    weft_events_t events = WEFT_EVENTS_INIT(0);
+    weft_fiber_t waiter = start_call(wait_for_flag, &events, 'w', URGENT(0));
+    weft_events_set(&events, 1);
+    test_mark('m');
+
+    char buffer[1];
+    char byte;
+    weft_chan_t chan = WEFT_CHAN_INIT(buffer, 1, 1);
+    CHECK_OK(send_a_byte(&chan));
+    weft_fiber_t sender = start_call(send_a_byte, &chan, 's', URGENT(0));
+    CHECK_OK(weft_chan_recv(&chan, &byte, WEFT_NO_WAIT));
+    test_mark('m');
+    CHECK_ORDER("wmsm");
+    CHECK_OK(test_join(waiter) | test_join(sender));
+}
+
 static int turn_cooperative(void *unused)
 {
     (void)unused;
