@@ -20,7 +20,7 @@
 /* Where the caller is, and locks. These are defined by now:
  *
  * struct weft_vcpu *weft_port_vcpu(void)
- *     The thread's vCPU. Without one, a record that is all zero but for its lock and dice.
+ *     The thread's vCPU. Without one, a record that is all zero but for its lock and random_state.
  * bool weft_port_in_isr(void)
  * weft_key_t weft_port_lock(weft_lock_t *lock), void weft_port_unlock(weft_key_t key)
  *     Excludes other threads and ISRs. With one vCPU all locks are one, and nest.

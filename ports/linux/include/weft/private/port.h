@@ -33,6 +33,9 @@ weft_key_t weft_lock_renew_pass(weft_lock_t *lock, unsigned level);
 
 WEFT_INLINE weft_key_t weft_lock_as(struct weft_thread *thread, weft_lock_t *lock, unsigned level)
 {
+    /* Or the load would fetch a shared lock's line for reading, and the exchange fetch it again.
+     * __builtin_prefetch gives this instruction only with -mprfchw. */
+    __asm__ volatile("prefetchw %0" : : "m"(lock->word));
     /* Relaxed: only this thread stores its own address. */
     if (WEFT_LIKELY(__atomic_load_n(&lock->word, __ATOMIC_RELAXED) == (uintptr_t)thread)) {
         weft_key_t key = &thread->inside[level];
