@@ -33,8 +33,8 @@ POINTERS = {
     r"attempt": r"attempt|try_(take|send|recv)",
     r"probe": r"probe|can_take",
     r"on_exit": r"leave|end_fiber|weft_fiber_finish",
-    r"deferred": r"serve_and_(rotate|resume)|make_way",
-    **{name: name for name in ("on_ready", "reconsider", "on_cancel", "summon_idle", "run_fibers")},
+    r"deferred": r"serve_and_(rotate|resume)|throttle",
+    **{name: name for name in ("on_ready", "reconsider", "on_cancel", "raise_idle", "run_fibers")},
     r"discard": USERS,
     r"weft_libc_state_free": USERS,  # as all of the C library is
     r"measure": r"weft_port_stack_lowest",
@@ -45,7 +45,7 @@ POINTERS = {
 }
 
 # A fiber hands these to the idle context.
-NEVER_ON_A_FIBER = r"serve_and_(rotate|resume)|make_way"
+NEVER_ON_A_FIBER = r"serve_and_(rotate|resume)|throttle"
 
 # The library's functions at the bottom of a fiber's stack.
 START = r"weft_cortex_m_start"

@@ -98,7 +98,7 @@ static void on_cancel(struct weft_fiber *fiber, struct weft_waitq *queue)
 }
 
 /* Callbacks share data with cooperative fibers, so for them the idle context becomes one. */
-static void summon_idle(void)
+static void raise_idle(void)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *idle = vcpu->head.idle;
@@ -128,13 +128,13 @@ static void run_fibers(void)
     struct weft_vcpu *vcpu = weft_port_vcpu();
     struct weft_fiber *idle = vcpu->head.idle;
     do {
-        bool is_summoned = is_cooperative(idle);
+        bool is_raised = is_cooperative(idle);
         vcpu->callbacks_are_due = false;
-        if (is_summoned && weft_timers_serve != NULL) {
+        if (is_raised && weft_timers_serve != NULL) {
             weft_timers_serve(vcpu);
         }
         weft_key_t key = weft_port_lock(NULL);
-        if (is_summoned) {
+        if (is_raised) {
             end_callbacks(vcpu, idle);
         }
         weft_preempt_set_holds(0);
@@ -266,7 +266,7 @@ static bool decide(void)
     return chosen != current;
 }
 
-static const struct weft_bands bands = {decide, reconsider, on_cancel, summon_idle, run_fibers};
+static const struct weft_bands bands = {decide, reconsider, on_cancel, raise_idle, run_fibers};
 
 static int begin(void)
 {
@@ -277,7 +277,7 @@ static int begin(void)
         vcpu->on_ready = on_ready;
         vcpu->rings[WEFT_SLOT_WANTED] = NULL;
         if (vcpu->head.idle != NULL && vcpu->head.current == vcpu->head.idle) {
-            summon_idle(); /* it may be in a callback, and have yet to set the alarm */
+            raise_idle(); /* it may be in a callback, and have yet to set the alarm */
             weft_vcpu_alarm(vcpu);
         }
         reconsider();

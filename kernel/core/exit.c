@@ -37,7 +37,7 @@ void weft_fiber_finish(struct weft_fiber *fiber)
     weft_waitq_unlock(&join->queue, key);
 }
 
-static struct weft_fiber *bury(struct weft_fiber *fiber, struct weft_vcpu *vcpu)
+static struct weft_fiber *finish_exit(struct weft_fiber *fiber, struct weft_vcpu *vcpu)
 {
     (void)vcpu;
     weft_fiber_end(fiber);
@@ -69,9 +69,9 @@ void weft_exit(void *result)
     weft_port_context_exit(self);
     /* Another thread could reuse the stack at once. With one vCPU nobody can before the switch. */
     if (WEFT_PORT_MANY_VCPUS) {
-        weft_vcpu_defer(bury);
+        weft_vcpu_defer(finish_exit);
     } else {
-        bury(self, vcpu);
+        finish_exit(self, vcpu);
         weft_reschedule(self, vcpu);
     }
     __builtin_unreachable();

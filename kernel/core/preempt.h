@@ -19,7 +19,7 @@ struct weft_bands {
     /* Under the lock. Makes a fiber ready whose wait in `queue` has been cancelled. */
     void (*on_cancel)(struct weft_fiber *fiber, struct weft_waitq *queue);
     /* From `decide`, or the idle context. A timer callback is due, and needs the idle context. */
-    void (*summon_idle)(void);
+    void (*raise_idle)(void);
     /* In the idle context. Returns once nothing else is ready. */
     void (*run_fibers)(void);
 };

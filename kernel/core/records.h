@@ -172,10 +172,10 @@ struct weft_vcpu {
     struct weft_sleep_queue sleepers;
     struct weft_waiter *suspended; /* a ring like the others, which this keeps from being empty: */
     struct weft_waiter never_resumed;
-    struct weft_waitq nappers; /* fibers that are shut down, and making way */
-    size_t live;               /* lock */
-    uintptr_t id;              /* lock; 0 once it takes no more fibers */
-    uint32_t dice;             /* anyone, relaxed */
+    struct weft_waitq throttled; /* fibers that keep ignoring a shutdown */
+    size_t live;                 /* lock */
+    uintptr_t id;                /* lock; 0 once it takes no more fibers */
+    uint32_t random_state;       /* anyone, relaxed */
 #if WEFT_LISTS_ENDED
     struct weft_block *ended; /* lock */
 #endif

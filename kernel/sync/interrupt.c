@@ -7,7 +7,7 @@
 
 /* A fiber that is shut down gets this many refusals at once before it has to make way. */
 #define REFUSALS_PER_TURN 16U
-#define NAP_US 100U
+#define THROTTLE_US 100U
 #define COOPERATIVE_PRIORITIES (WEFT_PRIORITY_MAX - WEFT_PRIORITY_MIN + 1)
 
 /* Under the vCPU's lock. Shutdown may be off again by the time that anyone asks. */
@@ -173,10 +173,11 @@ void weft_interrupt_keep(int error)
     weft_port_unlock(key);
 }
 
-/* A fiber that ignores -ECANCELED never blocks. The nap lets everyone else run; since enough such
- * fibers could fill each other's naps, each lower priority also gets a turn of its own in rotation.
- * The idle context does this, because the fiber may be at the deepest point of its stack. */
-static struct weft_fiber *make_way(struct weft_fiber *fiber, struct weft_vcpu *vcpu)
+/* A fiber that ignores -ECANCELED never blocks. A short sleep lets everyone else run; since enough
+ * such fibers could fill each other's sleeps, each lower priority also gets a turn of its own in
+ * rotation. The idle context does this, because the fiber may be at the deepest point of its stack.
+ */
+static struct weft_fiber *throttle(struct weft_fiber *fiber, struct weft_vcpu *vcpu)
 {
     if (weft_fiber_is_parked(vcpu, fiber)) {
         return NULL; /* a suspension has waited for the end of this turn */
@@ -184,8 +185,8 @@ static struct weft_fiber *make_way(struct weft_fiber *fiber, struct weft_vcpu *v
     if (fiber->timeout.link != NULL) {
         weft_sleepq_remove(&fiber->timeout);
     }
-    weft_sleepq_add(vcpu, &fiber->timeout, weft_after(NAP_US).private_);
-    struct weft_waitq *nobody = &vcpu->nappers; /* only this vCPU ever links or unlinks there */
+    weft_sleepq_add(vcpu, &fiber->timeout, weft_after(THROTTLE_US).private_);
+    struct weft_waitq *nobody = &vcpu->throttled; /* only this vCPU ever links or unlinks there */
     nobody->kind = WEFT_WAIT_SLEEP;
     weft_key_t key = weft_vcpu_lock(vcpu);
     fiber->result = WEFT_UNINTERRUPTIBLE;
@@ -193,10 +194,10 @@ static struct weft_fiber *make_way(struct weft_fiber *fiber, struct weft_vcpu *v
     weft_wait_link(nobody, fiber, vcpu);
     weft_port_unlock(key);
 
-    int lucky =
+    int favoured =
         WEFT_PRIORITY_MIN + (int)(fiber->refusals / REFUSALS_PER_TURN % COOPERATIVE_PRIORITIES);
-    const struct weft_waiter *head = vcpu->rings[WEFT_SLOT(lucky)];
-    return head != NULL && WEFT_PRIORITY_BIT(lucky) < fiber->priority_bit ? head->fiber : NULL;
+    const struct weft_waiter *head = vcpu->rings[WEFT_SLOT(favoured)];
+    return head != NULL && WEFT_PRIORITY_BIT(favoured) < fiber->priority_bit ? head->fiber : NULL;
 }
 
 int weft_interrupt_deliver(void)
@@ -213,7 +214,7 @@ int weft_interrupt_deliver(void)
         return self->result = -(int)pending;
     }
     if (++self->refusals % REFUSALS_PER_TURN == 0) {
-        weft_vcpu_defer(make_way);
+        weft_vcpu_defer(throttle);
     }
     return self->result = -WEFT_ECANCELED;
 }

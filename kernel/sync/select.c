@@ -31,9 +31,9 @@ static bool any_yields(const weft_case_t *cases, size_t count)
 static size_t random_below(size_t count)
 {
     struct weft_vcpu *vcpu = weft_port_vcpu();
-    uint32_t roll = WEFT_LOAD_RELAXED(vcpu->dice) * 1664525U + 1013904223U;
-    WEFT_STORE_RELAXED(vcpu->dice, roll);
-    return (size_t)((uint64_t)roll * count >> 32U);
+    uint32_t state = WEFT_LOAD_RELAXED(vcpu->random_state) * 1664525U + 1013904223U;
+    WEFT_STORE_RELAXED(vcpu->random_state, state);
+    return (size_t)((uint64_t)state * count >> 32U);
 }
 
 /* Shuffles as it goes, since a scan from a random start favours the first of two ready neighbours.

@@ -190,7 +190,7 @@ void weft_timers_serve(struct weft_vcpu *vcpu)
             timer = weft_timers_first(&lists->due);
             if (timer == NULL || weft_port_in_isr() || timer->private_.fire_at > began) {
                 if (timer != NULL) {
-                    weft_bands_call(vcpu, summon_idle());
+                    weft_bands_call(vcpu, raise_idle());
                 }
                 weft_port_unlock(key);
                 return;

@@ -63,7 +63,7 @@ void weft_sim_set_seed(uint64_t seed)
     machine_stream = weft_sim_next_below(&seed, UINT64_MAX);
     program_stream = weft_sim_next_below(&seed, UINT64_MAX);
     pace_ns = FASTEST_PACE_NS << weft_sim_draw(PACES);
-    weft_the_vcpu.dice = (uint32_t)weft_sim_draw(UINT32_MAX);
+    weft_the_vcpu.random_state = (uint32_t)weft_sim_draw(UINT32_MAX);
 }
 
 /* Not strtoull, which takes "-1" and " 1". */

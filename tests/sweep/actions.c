@@ -405,7 +405,7 @@ void reset_objects(size_t channel_capacity)
 {
     /* So that select, suspension and the sleep queue take one path in every play. */
     weft_the_vcpu.suspended = NULL;
-    weft_the_vcpu.dice = 0;
+    weft_the_vcpu.random_state = 0;
     weft_the_vcpu.sleepers.arrivals = 0;
     weft_the_vcpu.sleepers.unsorted_timers = 0;
     clock_set(START_US);
