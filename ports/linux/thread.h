@@ -137,6 +137,9 @@ void weft_watcher_forget(void);
  * it.
  */
 bool weft_watcher_outrank_caller(void);
+/* On a busy vCPU. Whether the next tick comes well after the deadline; and only then, moving it. */
+bool weft_watcher_would_miss(uint64_t deadline);
+void weft_watcher_tick_at(uint64_t deadline);
 void weft_watcher_set_busy(struct weft_linux_vcpu *vcpu, bool busy);
 
 #endif

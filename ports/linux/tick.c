@@ -1,22 +1,37 @@
 /* When a busy vCPU looks at the clock and at its descriptors. A switch does neither, so the watcher
  * asks for a tick now and then. Between two ticks, a vCPU whose first deadline is near also reads
- * the clock at each switch, for as long as that takes little of its time. */
+ * the clock at each switch. If it switches too often for that, it has the next tick come early. */
 #include "tick.h"
 
 #define NEAR_US (2U * WEFT_TICK_US)
 
-/* On average there is at most one such look in this time, and a few may come together. */
+/* On average there is at most one look, or one early tick in the process, in these times. */
 #define US_PER_LOOK 2U
-#define LOOKS_IN_A_BURST 16U
+#define US_PER_EARLY_TICK WEFT_TICK_US
+#define MOST_IN_A_BURST 16U
 
-static bool can_afford_look(struct weft_linux_vcpu *self, uint64_t now)
+/* A token bucket, kept as the time at which all that it has allowed will have been paid for. A race
+ * for it allows one more. */
+static bool can_afford(uint64_t *paid_at, uint64_t now, uint64_t price)
 {
-    uint64_t paid_at = (self->looks_paid_at > now ? self->looks_paid_at : now) + US_PER_LOOK;
-    if (paid_at - now > (uint64_t)LOOKS_IN_A_BURST * US_PER_LOOK) {
+    uint64_t debt_ends = WEFT_LOAD_RELAXED(*paid_at);
+    debt_ends = (debt_ends > now ? debt_ends : now) + price;
+    if (debt_ends - now > MOST_IN_A_BURST * price) {
         return false;
     }
-    self->looks_paid_at = paid_at;
+    WEFT_STORE_RELAXED(*paid_at, debt_ends);
     return true;
+}
+
+static void watch_for(struct weft_linux_vcpu *self, uint64_t deadline, uint64_t now)
+{
+    static uint64_t early_ticks_paid_at;
+    if (can_afford(&self->looks_paid_at, now, US_PER_LOOK)) {
+        weft_vcpu_alarm(&self->core);
+    } else if (weft_watcher_would_miss(deadline) &&
+               can_afford(&early_ticks_paid_at, now, US_PER_EARLY_TICK)) {
+        weft_watcher_tick_at(deadline);
+    }
 }
 
 /* Any other deadline is left to a tick, or to the timer of an idle vCPU. */
@@ -29,9 +44,8 @@ void weft_tick_set_alarm(uint64_t deadline)
     uint64_t now = weft_now();
     if (deadline <= now) {
         weft_tick_request(self);
-    } else if (deadline - now <= NEAR_US && !weft_runq_is_empty(&self->core) &&
-               can_afford_look(self, now)) {
-        weft_vcpu_alarm(&self->core);
+    } else if (deadline - now <= NEAR_US && !weft_runq_is_empty(&self->core)) {
+        watch_for(self, deadline, now);
     }
 }
 

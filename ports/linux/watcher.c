@@ -20,6 +20,9 @@
 /* A tick that is this late may have been kept off its core by a vCPU that has become real-time. */
 #define SUSPICIOUS_DELAY_US 50000U
 
+/* A tick that comes this soon after a deadline is not worth moving. */
+#define TOLERANCE_US 20U
+
 /* Setting a timer is slow too, above all in a virtual machine. So one postponement lasts for two
  * ticks, which is as long as deadlines allow if the I/O then stops. The next comes a margin before
  * the timer would expire. */
@@ -118,6 +121,18 @@ static WEFT_NOINLINE void relieve(void)
         WEFT_STORE_RELAXED(relief.timer_at, now + POSTPONEMENT_US);
         set_timer(now + POSTPONEMENT_US);
     }
+}
+
+bool weft_watcher_would_miss(uint64_t deadline)
+{
+    return deadline + TOLERANCE_US < WEFT_LOAD_RELAXED(relief.timer_at);
+}
+
+/* That is before `timer_at`, so whichever setting of the timer this replaces, no tick is late. */
+void weft_watcher_tick_at(uint64_t deadline)
+{
+    WEFT_STORE_RELAXED(relief.timer_at, deadline);
+    set_timer(deadline);
 }
 
 /* Never inline, so that no caller keeps the address of the count across a migration. */
