@@ -18,7 +18,7 @@ PAGE = Path("docs/benchmarks.md")
 CHART = Path("docs/benchmarks.svg")
 BOARDS = {"M3": "qemu-mps2", "M0": "qemu-microbit", "M4F": "qemu-mps2-an386",
           "M33": "qemu-mps2-an505"}
-PEERS = {"FreeRTOS", "ThreadX", "ChibiOS", "Photon", "Best other"}
+PEERS = {"FreeRTOS", "ThreadX", "ChibiOS", "Photon", "Boost.Fiber", "State Threads", "Go"}
 PEER_TABLES = {"default": "Checks on", "fastest": "Checks off"}
 BUILDS = ("default", "fastest")
 LEVELS = ("-Os", "-O2")
