@@ -34,7 +34,9 @@ POINTERS = {
     r"probe": r"probe|can_take",
     r"on_exit": r"leave|end_fiber|weft_fiber_finish",
     r"deferred": r"serve_and_(rotate|resume)|throttle",
-    **{name: name for name in ("on_ready", "reconsider", "on_cancel", "raise_idle", "run_fibers")},
+    r"on_ready": r"on_ready|leave_to_decide",
+    **{name: name for name in ("reconsider", "on_new_priority", "on_cancel")},
+    **{name: name for name in ("raise_idle", "run_fibers")},
     r"discard": USERS,
     r"weft_libc_state_free": USERS,  # as all of the C library is
     r"measure": r"weft_port_stack_lowest",

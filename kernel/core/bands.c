@@ -81,6 +81,14 @@ static struct weft_fiber *on_ready(struct weft_fiber *fiber)
     return fiber;
 }
 
+/* A fiber may now be running as a cooperative one during another's turn, which on_ready takes to be
+ * impossible. So until decide has put that right, it gets every wake. */
+static void on_new_priority(void)
+{
+    weft_port_vcpu()->on_ready = leave_to_decide;
+    reconsider();
+}
+
 /* A cancellation has been long enough under the mask, so the choice is left to decide.
  *
  * A waiter that gives up on a mutex cannot preempt the owner that has its priority, so it cannot
@@ -229,16 +237,18 @@ static bool decide(void)
     struct weft_fiber *current = head->current;
     bool is_preempted = head->next == current;
     bool has_left = head->next == NULL;
-    if (head->next == NULL) {
+    if (has_left) {
         end_turn(vcpu, current);
-    } else if (is_preempted && vcpu->turn_holder == NULL && is_cooperative(current)) {
-        vcpu->turn_holder = current;
     }
     struct weft_fiber *holder = vcpu->turn_holder;
     if (holder != NULL && !is_cooperative(holder)) {
         end_turn(vcpu, holder); /* it has been moved to another band */
     }
+    if (is_preempted && vcpu->turn_holder == NULL && is_cooperative(current)) {
+        vcpu->turn_holder = current;
+    }
     head->next = NULL; /* on_ready leaves everything to this call */
+    vcpu->on_ready = on_ready;
 
     struct weft_fiber *chosen;
     do {
@@ -266,7 +276,8 @@ static bool decide(void)
     return chosen != current;
 }
 
-static const struct weft_bands bands = {decide, reconsider, on_cancel, raise_idle, run_fibers};
+static const struct weft_bands bands = {decide,    reconsider, on_new_priority,
+                                        on_cancel, raise_idle, run_fibers};
 
 static int begin(void)
 {

@@ -16,6 +16,8 @@ struct weft_bands {
     bool (*decide)(void);
     /* Under the lock. Has `decide` called as soon as nothing holds it off. */
     void (*reconsider)(void);
+    /* The same, after a change of a fiber's own priority. */
+    void (*on_new_priority)(void);
     /* Under the lock. Makes a fiber ready whose wait in `queue` has been cancelled. */
     void (*on_cancel)(struct weft_fiber *fiber, struct weft_waitq *queue);
     /* From `decide`, or the idle context. A timer callback is due, and needs the idle context. */

@@ -104,7 +104,7 @@ int weft_set_priority_(weft_fiber_t fiber, int priority)
         target = NULL;
     }
     weft_preempt_hold();
-    weft_bands_call(vcpu, reconsider()); /* its kind may have changed, if not its priority */
+    weft_bands_call(vcpu, on_new_priority()); /* its kind may have changed, if not its priority */
     weft_port_unlock(key);
     weft_priority_refresh(target);
     weft_preempt_release();

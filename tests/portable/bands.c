@@ -270,6 +270,46 @@ TEST(preempt_disable_does_not_let_a_fiber_into_a_preempted_turn)
     CHECK_ORDER("mc");
 }
 
+struct band_change {
+    weft_sem_t wakes_urgent;
+    weft_fiber_t to_demote; /* or a stale handle */
+};
+
+/* The critical section makes the wake come before the kernel has acted on the changes. */
+static int become_cooperative_and_wake(void *arg)
+{
+    struct band_change *change = arg;
+    weft_critical_t earlier = weft_critical_enter();
+    (void)weft_set_priority(change->to_demote, BACKGROUND(0));
+    CHECK_OK(set_own_priority(0));
+    CHECK_OK(give_sem(&change->wakes_urgent));
+    weft_critical_leave(earlier);
+    return 0;
+}
+
+TEST(wake_during_a_change_of_band_does_not_take_a_preempted_turn)
+{
+    require_preemption();
+    struct band_change change = {WEFT_SEM_INIT(0), {0}};
+    weft_fiber_t urgent = park_call(take_sem, &change.wakes_urgent, 'u', URGENT(1));
+    weft_fiber_t changer = start_call(become_cooperative_and_wake, &change, 'c', URGENT(0));
+    test_mark('m');
+    CHECK_OK(test_join(urgent) | test_join(changer));
+    CHECK_ORDER("umc");
+}
+
+TEST(wake_during_a_change_of_band_keeps_the_turn_that_begins_there)
+{
+    require_preemption();
+    struct band_change change = {WEFT_SEM_INIT(0), weft_self()};
+    weft_fiber_t urgent = park_call(take_sem, &change.wakes_urgent, 'u', URGENT(1));
+    weft_fiber_t higher = test_spawn(mark_argument, AS_POINTER('h'), WEFT_PRIORITY_MAX);
+    weft_fiber_t changer = start_call(become_cooperative_and_wake, &change, 'c', URGENT(0));
+    CHECK_ORDER("uch");
+    CHECK_OK(test_join(urgent) | test_join(changer));
+    test_join(higher);
+}
+
 TEST(preempt_disable_outlasts_the_critical_section_that_readied_a_fiber)
 {
     require_preemption();
