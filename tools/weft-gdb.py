@@ -97,6 +97,26 @@ def x86_64_context(port):
     return {**registers, "sp": sp + 56}, registers["r12"] if is_new else None
 
 
+def rewind_epilogue(registers):
+    """GCC gives no unwind rules for a Thumb-1 epilogue. So a fiber that was preempted within one,
+    before the pop of its return address, is shown as it was at the start of that."""
+    offset = int((symbol_at(registers["pc"]) or "").partition(" + ")[2] or 0)
+    architecture = gdb.selected_inferior().architecture()
+    *before, at = architecture.disassemble(registers["pc"] - offset, registers["pc"])
+    restores = r"(pop\s+\{[^p}]*\}|mov\s+(r8|r9|r10|r11|sl|fp), r[0-7])$"
+    if not re.match(rf"pop\s|{restores}", at["asm"]):
+        return
+    for instruction in reversed(before):
+        text = instruction["asm"]
+        if freed := re.match(r"add\s+sp, #(\d+)", text):
+            registers["sp"] -= int(freed[1])
+        elif not re.match(restores, text):
+            return
+        elif text.startswith("pop"):
+            registers["sp"] -= 4 * (text.count(",") + 1)
+        registers["pc"] = instruction["addr"]
+
+
 def pendsv_context(port):
     """The block has r4 to r11. The stack has s16 to s31 if EXC_RETURN says so, then a frame."""
     has_floats = not int(port["exc_return"]) & 0x10
@@ -109,6 +129,7 @@ def pendsv_context(port):
     is_new = " + " not in (symbol_at(registers["pc"]) or " + ")
     is_new = is_new and (symbol_at(registers["lr"] & ~1) or "").startswith("weft_cortex_m_start")
     entry = registers["pc"] if is_new else None
+    rewind_epilogue(registers)
     # GDB takes this for a return address, and unwinds by the rules for the byte before it.
     registers["pc"] += 2
     return registers, entry
