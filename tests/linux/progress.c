@@ -102,6 +102,42 @@ TEST_PLAIN(progress_tasks_get_a_pool_in_order_and_stay_pinned)
     CHECK_EQ(done, 19);
 }
 
+static void *check_turn_and_yield(void *turn)
+{
+    check_turn(turn);
+    for (int left = (int)AS_NUMBER(turn) % 16; left != 0; left--) {
+        weft_yield();
+    }
+    return NULL;
+}
+
+/* A deadline that passes has its vCPU try the tasks that were set aside. */
+static void *keep_waking(void *last)
+{
+    while (LOAD(done) != AS_NUMBER(last)) {
+        CHECK_OK(weft_sleep(1));
+    }
+    return NULL;
+}
+
+/* The stack may come free between the attempts for one vCPU's task and for the other's. */
+TEST_PLAIN(progress_tasks_keep_their_order_when_a_stack_comes_free_during_a_retry)
+{
+    enum { LAST = 1500 };
+    start(2, 0);
+    CHECK_OK(submit_on(&inner_pool, await_go, NULL, 0, PATIENCE));
+    WAIT_UNTIL(LOAD(done) == 1);
+    for (int turn = 2; turn <= LAST; turn++) {
+        CHECK_OK(
+            submit_on(&inner_pool, check_turn_and_yield, AS_POINTER(turn), turn % 2, PATIENCE));
+        CHECK_OK(weft_scheduler_call(scheduler, echo_argument, NULL, turn % 2, NULL));
+    }
+    CHECK_OK(weft_scheduler_submit(scheduler, keep_waking, AS_POINTER(LAST), 0));
+    CHECK_OK(weft_scheduler_submit(scheduler, keep_waking, AS_POINTER(LAST), 1));
+    CHECK_OK(weft_sem_give(&go));
+    finish_scheduler(scheduler);
+}
+
 static void *park_on_a_stuck_vcpu(void *unused)
 {
     CHECK_OK(submit_on(&inner_pool, count_up, &done, WEFT_ANY_VCPU, PATIENCE));

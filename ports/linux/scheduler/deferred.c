@@ -84,16 +84,24 @@ static void remove_first(weft_scheduler_t *scheduler, const struct weft_full_tas
     adjust_counts(first->deferred.worker, SIZE_MAX);
 }
 
+/* Under the lock. The task that must have the next such stack, or NULL. */
+static const struct weft_full_task *first_in_line(const weft_scheduler_t *scheduler,
+                                                  const weft_options_t *options)
+{
+    const struct weft_full_task *first = scheduler->deferred.groups;
+    while (first != NULL && weft_stack_source(&first->options) != weft_stack_source(options)) {
+        first = first->deferred.next_group;
+    }
+    return first;
+}
+
 static bool would_overtake(weft_scheduler_t *scheduler, const weft_options_t *options)
 {
     weft_key_t key = lock(scheduler);
-    const struct weft_full_task *first = scheduler->deferred.groups;
-    while (first != NULL && (first->options.priority < options->priority ||
-                             weft_stack_source(&first->options) != weft_stack_source(options))) {
-        first = first->deferred.next_group;
-    }
+    const struct weft_full_task *first = first_in_line(scheduler, options);
+    bool overtakes = first != NULL && first->options.priority >= options->priority;
     weft_port_unlock(key);
-    return first != NULL;
+    return overtakes;
 }
 
 static void dispose_of(struct weft_full_task *full)
@@ -154,8 +162,10 @@ void weft_deferred_retry(struct weft_worker *worker)
         scheduler->deferred.retry_again = false;
         struct weft_full_task **link = &scheduler->deferred.groups;
         for (struct weft_full_task *first; (first = *link) != NULL;) {
+            /* A stack may have come free since an earlier group failed to get one. */
+            bool is_next = first_in_line(scheduler, &first->options) == first;
             weft_port_unlock(key);
-            if (!try_to_start(worker, first)) {
+            if (!is_next || !try_to_start(worker, first)) {
                 link = &first->deferred.next_group;
             }
             key = lock(scheduler);
