@@ -5,7 +5,7 @@ $(error CMSIS=1 needs preemption: give PORT=sim or a BOARD)
 endif
 
 CMSIS_TEST_SOURCES := $(HARNESS_SOURCES) $(wildcard tests/cmsis/*.c) \
-    $(addprefix tests/portable/,support.c bands.c inherit.c chan_buffer.c)
+    $(addprefix tests/portable/,support.c bands.c inherit.c chan_buffer.c timer_probe.c timer_stop.c)
 
 $(OUT)/weft-cmsis-tests$(EXE): $(call objects,$(CMSIS_TEST_SOURCES)) $(RUNTIME)
 	$(link)

@@ -410,31 +410,6 @@ static int close_and_poison(void *chan)
     return 0;
 }
 
-static uint64_t take_and_mark(void *sem)
-{
-    CHECK_OK(take_sem(sem));
-    test_mark('t');
-    return 0;
-}
-
-TEST(timer_stop_lends_its_priority_to_the_callback)
-{
-    weft_sem_t sem = WEFT_SEM_INIT(0);
-    weft_timer_t timer;
-    weft_timer_init(&timer, take_and_mark, &sem,
-                    &(weft_options_t){.pool = test_pool, .priority = -2});
-    CHECK_OK(start_timer(&timer));
-    while (weft_timer_is_armed(&timer)) {
-        CHECK_OK(weft_sleep(SHORT_US));
-    }
-    weft_fiber_t between = test_spawn(mark_argument, AS_POINTER('b'), -1);
-    CHECK_OK(give_sem(&sem));
-    CHECK_OK(weft_timer_stop(&timer));
-    test_mark('s');
-    test_join(between);
-    CHECK_ORDER("tsb");
-}
-
 TEST(woken_urgent_fiber_may_free_the_object)
 {
     require_preemption();
